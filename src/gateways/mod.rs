@@ -1,0 +1,1 @@
+//! The ways in: the milter and HTTP.

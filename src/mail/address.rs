@@ -1,0 +1,71 @@
+//! Domains and mailboxes, in the ASCII form in which they are compared.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A host name in lower-case ASCII (Punycode), without a final dot.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Domain(String);
+
+impl Domain {
+    pub fn parse(name: &str) -> Option<Self> {
+        match url::Host::parse(name.trim().trim_end_matches('.')).ok()? {
+            url::Host::Domain(ascii) => Some(Self(ascii)),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The part that one owner registers: `shop.example.co.uk` gives `example.co.uk`.
+    pub fn site(&self) -> &str {
+        psl::domain_str(&self.0).unwrap_or(&self.0)
+    }
+
+    /// This name, then each parent: `a.b.c`, `b.c`, `c`.
+    pub fn ancestors(&self) -> impl Iterator<Item = &str> {
+        std::iter::successors(Some(self.as_str()), |name| Some(name.split_once('.')?.1))
+    }
+}
+
+impl fmt::Display for Domain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Address {
+    /// In lower case.
+    pub local: String,
+    pub domain: Domain,
+}
+
+impl Address {
+    /// Reads `local@domain`, with or without angle brackets.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (local, domain) = text.trim().trim_matches(['<', '>']).rsplit_once('@')?;
+        let domain = Domain::parse(domain)?;
+        (!local.is_empty()).then(|| Self {
+            local: local.to_lowercase(),
+            domain,
+        })
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.local, self.domain)
+    }
+}
+
+/// One entry of an address header. Either half may be missing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mailbox {
+    /// The display name, folded like the text; empty if there is none.
+    pub name: String,
+    pub address: Option<Address>,
+}

@@ -1,0 +1,102 @@
+//! What a recipient would see of one message.
+
+use super::{Address, Domain, Link, Mailbox, OddLink};
+
+#[derive(Clone, Debug, Default)]
+pub struct Message {
+    pub headers: Headers,
+    /// The visible text of the part that a client shows, folded, with line breaks between blocks.
+    pub text: String,
+    /// Text in that part which styling hides.
+    pub hidden_text: String,
+    /// The text of the alternative that is not shown, only when it tells another story.
+    pub other_text: String,
+    /// Each distinct pair of target and text, in reading order, attachments' links included.
+    pub links: Vec<Link>,
+    pub odd_links: Vec<OddLink>,
+    /// The addresses of `mailto:` links.
+    pub mailto: Vec<Address>,
+    /// The hosts that remote images load from, each once.
+    pub image_hosts: Vec<Domain>,
+    /// Visible pictures, remote or embedded, other than tracking pixels.
+    pub images: usize,
+    pub is_html: bool,
+    pub form: Option<Form>,
+    pub disguise: Disguise,
+    pub attachments: Vec<Attachment>,
+    /// Attached messages. Their headers, text and links are never mixed into this one's.
+    pub attached: Vec<Message>,
+    /// A well-formed `multipart/report` with a delivery status, disposition or feedback part.
+    pub is_report: bool,
+    /// PGP or S/MIME ciphertext, which `text` leaves out.
+    pub is_encrypted: bool,
+    /// The limits that stopped this message from being read in full.
+    pub exceeded: Vec<Limit>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Headers {
+    /// Folded like the text.
+    pub subject: String,
+    /// Every entry of every From header.
+    pub from: Vec<Mailbox>,
+    pub sender: Option<Address>,
+    pub reply_to: Vec<Address>,
+    /// To and Cc.
+    pub to: Vec<Mailbox>,
+    pub return_path: Option<Address>,
+    pub message_id: Option<String>,
+    /// In-Reply-To and References.
+    pub references: Vec<String>,
+    pub list_id: Option<String>,
+    pub list_post: Option<Address>,
+    pub has_unsubscribe: bool,
+    /// Unfolded values, topmost first.
+    pub authentication_results: Vec<String>,
+    /// Unfolded values, topmost first.
+    pub received: Vec<String>,
+}
+
+impl Headers {
+    /// The author's address, when From holds exactly one entry.
+    pub fn author(&self) -> Option<&Address> {
+        match self.from.as_slice() {
+            [only] => only.address.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// The most that an HTML form asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    Plain,
+    Password,
+}
+
+/// How many words were disguised, before folding: with invisible characters between Latin
+/// letters, or with look-alike letters. Honest use of either (Persian joiners, emoji, preheader
+/// padding, Cyrillic words) is not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Disguise {
+    /// In the subject and the sender's name.
+    pub in_headers: usize,
+    pub in_text: usize,
+    pub in_links: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Attachment {
+    pub name: String,
+    /// The text inside a document, invitation or page, folded.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Limit {
+    Size,
+    Parts,
+    Nesting,
+    Links,
+}

@@ -1,0 +1,41 @@
+//! Finding a model's bytes: the user's own file, or the one built into the program.
+
+use std::borrow::Cow;
+use std::io::ErrorKind;
+
+use anyhow::Context;
+
+use crate::settings::ModelSettings;
+
+pub struct ModelFile {
+    pub name: &'static str,
+    pub built_in: &'static [u8],
+}
+
+/// The [`ModelFile`] for a file under `models/`.
+macro_rules! model_file {
+    ($name:literal) => {
+        $crate::models::ModelFile {
+            name: $name,
+            built_in: include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/models/", $name)),
+        }
+    };
+}
+#[allow(unused_imports)]
+pub(crate) use model_file;
+
+impl ModelFile {
+    pub fn read(&self, settings: &ModelSettings) -> anyhow::Result<Cow<'static, [u8]>> {
+        let Some(dir) = &settings.dir else {
+            return Ok(self.built_in.into());
+        };
+        let path = dir.join(self.name);
+        match std::fs::read(&path) {
+            Ok(bytes) => Ok(bytes.into()),
+            Err(error) if error.kind() == ErrorKind::NotFound && dir.is_dir() => {
+                Ok(self.built_in.into())
+            }
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+}
