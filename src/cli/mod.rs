@@ -1,5 +1,7 @@
 //! The command line: one file per subcommand.
 
+mod serve;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -20,6 +22,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the daemon: the milter and the HTTP API
+    Serve,
     /// Print the settings in force
     Settings,
 }
@@ -39,6 +43,7 @@ impl Cli {
     fn dispatch(self) -> anyhow::Result<()> {
         let settings = Settings::load(self.config.as_deref())?;
         match self.command {
+            Command::Serve => serve::run(&settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);
                 Ok(())

@@ -1,8 +1,15 @@
 //! The cascade, fusion and policy: the function that every entrance calls.
 
 mod judgement;
+mod policy;
+mod service;
+mod service_mail;
+mod service_workers;
 
 pub use judgement::*;
+pub use policy::*;
+pub use service::*;
+pub use service_mail::*;
 
 use crate::mail::{Address, Message};
 use crate::settings::Settings;

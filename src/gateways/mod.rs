@@ -1,1 +1,7 @@
 //! The ways in: the milter and HTTP.
+
+pub mod http;
+mod listener;
+pub mod milter;
+
+pub use listener::Listener;

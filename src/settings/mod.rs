@@ -1,31 +1,38 @@
 //! Typed configuration, validated once. `conf/phishweir.toml` documents every key.
 
+mod actions;
+mod daemon;
 mod detection;
+mod load;
 mod models;
+mod values;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use actions::*;
+pub use daemon::*;
 pub use detection::*;
+pub use load::SettingsError;
 pub use models::*;
+pub use values::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// Empty in `Settings::default()`; [`Settings::load`] fills in the running user's.
     pub state_dir: PathBuf,
     pub sensitivity: Sensitivity,
+    /// Clients whose mail is outbound.
+    pub internal_networks: Networks,
+    pub milter: MilterSettings,
+    pub http: HttpSettings,
+    pub actions: Actions,
+    pub drills: Drills,
+    pub limits: Limits,
+    pub log: LogSettings,
     pub protect: Protect,
     pub tables: Tables,
     pub models: ModelSettings,
-}
-
-impl Settings {
-    pub fn load(file: Option<&Path>) -> Result<Self, config::ConfigError> {
-        let mut builder = config::Config::builder();
-        if let Some(file) = file {
-            builder = builder.add_source(config::File::from(file));
-        }
-        builder.build()?.try_deserialize()
-    }
 }

@@ -1,0 +1,106 @@
+//! `phishweir serve`: the daemon.
+
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::filter::{Filter, Service};
+use crate::gateways::http;
+use crate::gateways::milter::Milter;
+use crate::settings::{LogFormat, LogLevel, LogSettings, Settings};
+
+/// As much as the main thread has, so that the daemon can read whatever `scan` can.
+const STACK_BYTES: usize = 8 << 20;
+/// Moving bytes is a small part of the work, and each idle thread costs wake-ups.
+const CORES_PER_NETWORK_THREAD: usize = 4;
+/// Added to a message's deadline, for the rest of it to arrive.
+const EXTRA_TIME_TO_STOP: Duration = Duration::from_secs(5);
+
+pub fn run(settings: &Settings) -> anyhow::Result<()> {
+    start_log(&settings.log);
+    let filter = Filter::load(settings)?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(cores.div_ceil(CORES_PER_NETWORK_THREAD))
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
+    let served = runtime.block_on(serve(settings, filter));
+    // Work that outlived its deadline is not waited for.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    served
+}
+
+async fn serve(settings: &Settings, filter: Filter) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut asked_to_stop = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+
+    let service = Service::new(settings, filter);
+    let milter = Milter::new(settings, service.clone())?;
+    let milter_listener = milter.listen().await?;
+    let http_listener = http::listen(&settings.http).await?;
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        milter = %milter_listener.address(),
+        http = %http_listener.address(),
+        "ready"
+    );
+
+    let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
+    tasks.spawn(milter.serve(milter_listener, stop.clone()));
+    tasks.spawn(http::serve(service, http_listener, stop.clone()));
+    tasks.close();
+
+    asked_to_stop().await;
+    stop.cancel();
+    tracing::info!("stopping");
+    let grace = settings.limits.deadline() + EXTRA_TIME_TO_STOP;
+    tokio::select! {
+        () = tasks.wait() => return Ok(()),
+        () = tokio::time::sleep(grace) => {}
+        () = asked_to_stop() => {}
+    }
+    tracing::warn!("stopped with messages under way; the mail server's default action applies");
+    Ok(())
+}
+
+fn start_log(settings: &LogSettings) {
+    let level = match settings.level {
+        LogLevel::Warn => Level::WARN,
+        LogLevel::Info => Level::INFO,
+        LogLevel::Debug => Level::DEBUG,
+    };
+    // Libraries' own detail can hold mail and passwords.
+    let wanted = Targets::new()
+        .with_target(env!("CARGO_CRATE_NAME"), level)
+        .with_default(Level::ERROR);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .with_target(false)
+        // Reporting a failed write, to the same full disk, would panic and cost the message.
+        .log_internal_errors(false);
+    let lines = match settings.format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(wanted)
+        .init();
+    // A panic's own text may quote the mail that caused it.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(at = panic.location().map(ToString::to_string), "panic");
+    }));
+}

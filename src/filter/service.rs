@@ -1,0 +1,143 @@
+//! The daemon's way to a verdict: the filter, with bounds on time, threads and memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
+
+use super::service_mail::{Loss, PendingReader};
+use super::service_workers::{Fault, Workers};
+use super::{CheckId, Context, Envelope, Filter, Judgement, RawMessage};
+use crate::mail::{Limit, Link, Message};
+use crate::settings::{Networks, Settings};
+
+/// A message needs one of the `limits.large_messages` slots to grow past this.
+const SMALL_MESSAGE_BYTES: usize = 512 * 1024;
+
+/// Whether a check may change what the daemon remembers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The message is on its way to a reader: detections and its sender are recorded.
+    Delivery,
+    /// Someone only asks what we think of it: nothing changes.
+    Inquiry,
+}
+
+pub struct Checked {
+    pub id: CheckId,
+    pub judgement: Judgement,
+    /// `None` when the verdict is `unchecked` because the work did not finish.
+    pub message: Option<Message>,
+    pub raw: Arc<RawMessage>,
+}
+
+pub struct Service {
+    filter: Filter,
+    workers: Workers,
+    large_slots: Arc<Semaphore>,
+    deadline: Duration,
+    internal_networks: Networks,
+}
+
+impl Service {
+    pub fn new(settings: &Settings, filter: Filter) -> Arc<Self> {
+        let limits = &settings.limits;
+        Arc::new(Self {
+            workers: Workers::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            filter,
+            large_slots: Arc::new(Semaphore::new(limits.large_messages.get().into())),
+            deadline: limits.deadline(),
+            internal_networks: settings.internal_networks.clone(),
+        })
+    }
+
+    /// Adds `chunk` to a message that is arriving. A large one may have to wait for memory; as
+    /// a slot has room for a whole message, those that hold one never wait for each other.
+    pub async fn receive(&self, raw: &mut RawMessage, chunk: &[u8]) {
+        if !raw.is_whole() {
+            return;
+        }
+        if raw.large_slot.is_none() && raw.bytes.len() + chunk.len() > SMALL_MESSAGE_BYTES {
+            let slot = timeout(self.deadline, self.large_slots.clone().acquire_owned()).await;
+            let Ok(Ok(slot)) = slot else {
+                raw.loss = Some(Loss::NoRoom);
+                return;
+            };
+            raw.large_slot = Some(slot);
+        }
+        raw.append(chunk);
+    }
+
+    /// Judges a message. Any fault of ours gives `unchecked`, with the cause.
+    pub async fn check(
+        self: &Arc<Self>,
+        raw: RawMessage,
+        envelope: &Envelope,
+        purpose: Purpose,
+    ) -> Checked {
+        let (id, raw) = (CheckId::random(), Arc::new(raw));
+        let (judgement, message) = match self.try_check(raw.clone(), envelope, purpose).await {
+            Ok((judgement, message)) => (judgement, Some(message)),
+            Err(fault) => (Judgement::unchecked(fault), None),
+        };
+        Checked {
+            id,
+            judgement,
+            message,
+            raw,
+        }
+    }
+
+    async fn try_check(
+        self: &Arc<Self>,
+        raw: Arc<RawMessage>,
+        envelope: &Envelope,
+        _purpose: Purpose,
+    ) -> Result<(Judgement, Message), Fault> {
+        if raw.loss == Some(Loss::NoRoom) {
+            return Err(Fault::NoRoom);
+        }
+        let deadline = Instant::now() + self.deadline;
+        // What waits on the network belongs here, before the message takes up a worker.
+        let context = Context {
+            recipients: envelope.recipients.clone(),
+            ..Context::default()
+        };
+        let service = self.clone();
+        let work = move || {
+            // What needs the parsed message belongs here, so that it changes threads only once.
+            let mut message = read(&raw);
+            let judgement = service.filter.judge(&mut message, &context);
+            (judgement, message)
+        };
+        self.workers.run(deadline, work).await
+    }
+
+    /// Judges one link, and changes nothing.
+    pub async fn check_url(self: &Arc<Self>, link: Link) -> Judgement {
+        let service = self.clone();
+        let work = move || service.filter.judge_url(&link, &[]);
+        let judged = self.workers.run(Instant::now() + self.deadline, work);
+        judged.await.unwrap_or_else(Judgement::unchecked)
+    }
+
+    /// Whether one of the organisation's own users or machines sent the message.
+    pub fn is_outbound(&self, envelope: &Envelope) -> bool {
+        let is_internal = |client| self.internal_networks.contains(client);
+        envelope.user.is_some()
+            || envelope.is_local_submission
+            || envelope.client.is_some_and(is_internal)
+    }
+
+    /// Is shown each outbound message, which is not judged. `headers` has no body.
+    pub async fn observe_outbound(self: &Arc<Self>, _headers: RawMessage, _envelope: &Envelope) {}
+}
+
+fn read(raw: &RawMessage) -> Message {
+    let mut message = Message::read(raw.bytes());
+    if !raw.is_whole() && !message.exceeded.contains(&Limit::Size) {
+        message.exceeded.push(Limit::Size);
+    }
+    message
+}

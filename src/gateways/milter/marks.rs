@@ -1,0 +1,108 @@
+//! The headers that we put on a message, and the forged copies that we take off it.
+
+use std::collections::BTreeMap;
+
+use super::header_text;
+use crate::filter::{CheckId, Judgement};
+
+const OUR_PREFIX: &[u8] = b"x-phishweir-";
+const DRILL_HEADER: &[u8] = b"x-phishweir-drill";
+/// Each deletion costs the mail server a pass over all the headers.
+const MAX_FORGED_HEADERS: usize = 500;
+/// A longer name only starts like ours.
+const MAX_NAME_BYTES: usize = 100;
+const MAX_SUBJECTS: usize = 4;
+
+/// A change to a message's headers. Values start with the space after the colon.
+pub enum Edit {
+    /// A position among the headers of that name, counted from 1, and the name.
+    Delete(u32, Vec<u8>),
+    Subject(u32, Vec<u8>),
+    Prepend(&'static str, String),
+}
+
+/// What we must remember of the headers that a message came with.
+#[derive(Default)]
+pub struct ArrivedHeaders {
+    /// How many copies there are of each name of ours, in lower case.
+    forged: BTreeMap<Vec<u8>, u32>,
+    forged_count: usize,
+    subjects: Vec<Vec<u8>>,
+    pub drill_secret: Option<Vec<u8>>,
+}
+
+impl ArrivedHeaders {
+    pub fn note(&mut self, name: &[u8], value: &[u8]) {
+        let prefix = name.get(..OUR_PREFIX.len()).unwrap_or_default();
+        if prefix.eq_ignore_ascii_case(OUR_PREFIX) && name.len() <= MAX_NAME_BYTES {
+            self.forged_count += 1;
+            if !self.has_too_many_forged() {
+                *self.forged.entry(name.to_ascii_lowercase()).or_default() += 1;
+            }
+            if name.eq_ignore_ascii_case(DRILL_HEADER) {
+                self.drill_secret = Some(value.trim_ascii().to_vec());
+            }
+        } else if name.eq_ignore_ascii_case(b"subject") && self.subjects.len() < MAX_SUBJECTS {
+            self.subjects.push(value.trim_ascii_start().to_vec());
+        }
+    }
+
+    pub fn has_too_many_forged(&self) -> bool {
+        self.forged_count > MAX_FORGED_HEADERS
+    }
+
+    /// Last to first, since the server counts again after each edit, and before we add our own,
+    /// which it would count too.
+    pub fn remove_forged(&self) -> Vec<Edit> {
+        let mut edits = Vec::new();
+        for (name, &copies) in &self.forged {
+            edits.extend((1..=copies).rev().map(|at| Edit::Delete(at, name.clone())));
+        }
+        edits
+    }
+
+    pub fn tag_subject(&self, tag: &str) -> Vec<Edit> {
+        let tag = tag.trim();
+        if tag.is_empty() {
+            return Vec::new();
+        }
+        if self.subjects.is_empty() {
+            return vec![prepend("Subject", tag)];
+        }
+        (1..)
+            .zip(&self.subjects)
+            .filter(|(_, subject)| !subject.starts_with(tag.as_bytes()))
+            .map(|(at, subject)| Edit::Subject(at, header_text::tagged_subject(tag, subject)))
+            .collect()
+    }
+}
+
+/// Last first, since each goes on top.
+pub fn verdict_headers(id: CheckId, judgement: &Judgement) -> [Edit; 5] {
+    [
+        prepend("X-Phishweir-Id", &id.to_string()),
+        prepend("X-Phishweir-Findings", &finding_kinds(judgement)),
+        prepend("X-Phishweir-Explanation", &judgement.explanation),
+        prepend("X-Phishweir-Score", &format!("{:.3}", judgement.score)),
+        prepend("X-Phishweir-Verdict", &judgement.verdict.to_string()),
+    ]
+}
+
+/// Each kind once, strongest first.
+pub fn finding_kinds(judgement: &Judgement) -> String {
+    let mut kinds: Vec<&str> = Vec::new();
+    for finding in &judgement.findings {
+        let kind = finding.kind.into();
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+    if kinds.is_empty() {
+        return "none".into();
+    }
+    kinds.join(", ")
+}
+
+fn prepend(name: &'static str, text: &str) -> Edit {
+    Edit::Prepend(name, header_text::value(name, text))
+}

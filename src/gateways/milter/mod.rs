@@ -1,0 +1,64 @@
+//! The milter, through which Postfix and Sendmail show us mail before they accept it.
+
+mod connection;
+mod header_text;
+mod marks;
+mod outcome;
+mod protocol;
+mod session;
+mod transaction;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio_util::sync::CancellationToken;
+
+use super::Listener;
+use crate::filter::{Policy, Service};
+use crate::settings::{Listen, MilterSettings, Settings};
+use session::Session;
+
+pub struct Milter {
+    service: Arc<Service>,
+    policy: Policy,
+    settings: MilterSettings,
+    most_connections: u16,
+}
+
+impl Milter {
+    pub fn new(settings: &Settings, service: Arc<Service>) -> anyhow::Result<Self> {
+        Ok(Self {
+            service,
+            policy: Policy::new(settings)?,
+            settings: settings.milter.clone(),
+            most_connections: settings.limits.connections.get(),
+        })
+    }
+
+    pub async fn listen(&self) -> anyhow::Result<Listener> {
+        let settings = &self.settings;
+        match &settings.listen {
+            Listen::Tcp(address) => Listener::tcp(*address).await,
+            Listen::Unix(path) => {
+                Listener::unix(path, settings.socket_mode, &settings.socket_group)
+            }
+        }
+        .with_context(|| format!("cannot listen on {} (`milter.listen`)", settings.listen))
+    }
+
+    /// After `stop`, returns when the messages that were under way have been answered.
+    pub async fn serve(self, listener: Listener, stop: CancellationToken) {
+        let milter = Arc::new(self);
+        let converse = |stream| {
+            let (milter, stop) = (milter.clone(), stop.clone());
+            async move {
+                if let Err(error) = Session::new(&milter, stream).run(&stop).await {
+                    tracing::warn!(%error, "closed a milter connection");
+                }
+            }
+        };
+        listener
+            .serve(milter.most_connections, &stop, converse)
+            .await;
+    }
+}

@@ -1,0 +1,94 @@
+//! Where the daemon listens, how much it takes on, and how it logs.
+
+use std::net::Ipv4Addr;
+use std::num::{NonZeroU16, NonZeroU32};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{FileMode, Listen, Loopback};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MilterSettings {
+    pub listen: Listen,
+    pub socket_mode: FileMode,
+    /// A name or a number; empty for the daemon's own group.
+    pub socket_group: String,
+    pub idle_seconds: NonZeroU32,
+    pub stall_seconds: NonZeroU32,
+}
+
+impl Default for MilterSettings {
+    fn default() -> Self {
+        Self {
+            listen: Listen::Tcp((Ipv4Addr::LOCALHOST, 7357).into()),
+            socket_mode: FileMode(0o660),
+            socket_group: String::new(),
+            idle_seconds: const { NonZeroU32::new(7200).unwrap() },
+            stall_seconds: const { NonZeroU32::new(60).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpSettings {
+    pub listen: Loopback,
+}
+
+impl Default for HttpSettings {
+    fn default() -> Self {
+        Self {
+            listen: Loopback((Ipv4Addr::LOCALHOST, 7358).into()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub deadline_ms: NonZeroU32,
+    pub connections: NonZeroU16,
+    pub large_messages: NonZeroU16,
+}
+
+impl Limits {
+    pub fn deadline(&self) -> Duration {
+        Duration::from_millis(self.deadline_ms.get().into())
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            deadline_ms: const { NonZeroU32::new(20_000).unwrap() },
+            connections: const { NonZeroU16::new(900).unwrap() },
+            large_messages: const { NonZeroU16::new(8).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LogSettings {
+    pub format: LogFormat,
+    pub level: LogLevel,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}

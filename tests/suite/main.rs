@@ -1,0 +1,5 @@
+//! Every integration test, in one binary because linking is slow.
+
+mod support;
+
+mod settings;

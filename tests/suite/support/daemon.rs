@@ -1,0 +1,94 @@
+//! `phishweir serve`, on ports that the system chooses.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+use serde_json::Value;
+
+use super::program::{Sandbox, run};
+use super::wait_for;
+
+pub struct Daemon {
+    child: Child,
+    log: PathBuf,
+    /// `127.0.0.1:PORT` or `unix:PATH`.
+    pub milter: String,
+    pub http: String,
+}
+
+impl Daemon {
+    pub fn start(sandbox: &Sandbox) -> Self {
+        Self::spawn(sandbox, &mut Self::command(sandbox))
+    }
+
+    /// The command that `start` runs, for tests that change it first.
+    pub fn command(sandbox: &Sandbox) -> Command {
+        let mut command = sandbox.command(&["serve"]);
+        command
+            .env("PHISHWEIR_MILTER__LISTEN", "127.0.0.1:0")
+            .env("PHISHWEIR_HTTP__LISTEN", "127.0.0.1:0")
+            .env("PHISHWEIR_LOG__FORMAT", "json");
+        command
+    }
+
+    /// Runs `command`, which must log JSON, and waits until it is ready.
+    pub fn spawn(sandbox: &Sandbox, command: &mut Command) -> Self {
+        let log = sandbox.dir().join("daemon.log");
+        let mut daemon = Self {
+            child: command.stderr(File::create(&log).unwrap()).spawn().unwrap(),
+            log,
+            milter: String::new(),
+            http: String::new(),
+        };
+        let ready = wait_for("the daemon to start", || {
+            let ended = daemon.child.try_wait().unwrap();
+            assert_eq!(ended, None, "{}", daemon.log());
+            daemon.find_line("message", "ready")
+        });
+        daemon.milter = ready["milter"].as_str().unwrap().into();
+        daemon.http = ready["http"].as_str().unwrap().into();
+        daemon
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    /// Waits for the first line of the log whose `field` is `value`.
+    #[track_caller]
+    pub fn logged(&self, field: &str, value: &str) -> Value {
+        wait_for(value, || self.find_line(field, value))
+    }
+
+    fn find_line(&self, field: &str, value: &str) -> Option<Value> {
+        let log = self.log();
+        let mut lines = log.lines().flat_map(serde_json::from_str::<Value>);
+        lines.find(|line| line[field] == value)
+    }
+
+    /// Sends SIGTERM, and does not wait.
+    pub fn ask_to_stop(&self) {
+        let kill = format!("kill {}", self.pid());
+        run(Command::new("sh").args(["-c", &kill]), b"").success();
+    }
+
+    /// Stops it as a service manager would, and checks that it ends well.
+    pub fn stop(mut self) {
+        self.ask_to_stop();
+        let status = wait_for("the daemon to stop", || self.child.try_wait().unwrap());
+        assert!(status.success(), "{status}: {}", self.log());
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        // Both fail only if it has ended already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
