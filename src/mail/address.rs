@@ -16,6 +16,11 @@ impl Domain {
         }
     }
 
+    /// A web URL's host, unless that is an IP address.
+    pub fn of(url: &url::Url) -> Option<Self> {
+        Some(Self(url.domain()?.trim_end_matches('.').to_owned()))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -1,6 +1,6 @@
 //! What a recipient would see of one message.
 
-use super::{Address, Domain, Link, Mailbox, OddLink};
+use super::{Address, Domain, Limit, Link, Mailbox, OddLink};
 
 #[derive(Clone, Debug, Default)]
 pub struct Message {
@@ -34,12 +34,22 @@ pub struct Message {
     pub exceeded: Vec<Limit>,
 }
 
+impl Message {
+    pub(super) fn exceed(&mut self, limit: Limit) {
+        if !self.exceeded.contains(&limit) {
+            self.exceeded.push(limit);
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Headers {
     /// Folded like the text.
     pub subject: String,
     /// Every entry of every From header.
     pub from: Vec<Mailbox>,
+    /// From holds a name without an address, or one cut off from its address by a comma.
+    pub from_is_malformed: bool,
     pub sender: Option<Address>,
     pub reply_to: Vec<Address>,
     /// To and Cc.
@@ -90,13 +100,4 @@ pub struct Attachment {
     pub name: String,
     /// The text inside a document, invitation or page, folded.
     pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Limit {
-    Size,
-    Parts,
-    Nesting,
-    Links,
 }

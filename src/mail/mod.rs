@@ -1,9 +1,23 @@
 //! Bytes to [`Message`]: what the recipient would see. No I/O.
 
 mod address;
+mod bare_links;
+mod body;
+mod encoding;
+mod fold;
+mod headers;
+mod html;
+mod limits;
 mod link;
+mod link_list;
+mod mailboxes;
 mod message;
+mod mime;
+mod read;
+mod unwrap;
 
 pub use address::*;
-pub use link::*;
+pub use fold::fold;
+pub use limits::{Limit, MAX_MESSAGE_BYTES};
+pub use link::{Link, LinkPlace, OddLink};
 pub use message::*;

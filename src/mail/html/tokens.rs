@@ -1,0 +1,147 @@
+//! Hands html5gum's tokens to the renderer, reusing one set of buffers.
+
+use std::convert::Infallible;
+
+use html5gum::{Emitter, Error, State, Tokenizer};
+
+use super::render::Renderer;
+
+#[derive(Default)]
+pub struct Tag {
+    /// In lower case.
+    pub name: Vec<u8>,
+    pub is_self_closing: bool,
+    /// Attribute names and values, end to end.
+    bytes: Vec<u8>,
+    /// For each attribute, where its name and its value start.
+    starts: Vec<(usize, usize)>,
+}
+
+impl Tag {
+    pub fn attributes(&self) -> impl DoubleEndedIterator<Item = (&[u8], &[u8])> {
+        self.starts
+            .iter()
+            .enumerate()
+            .map(|(index, &(name, value))| {
+                let end = self
+                    .starts
+                    .get(index + 1)
+                    .map_or(self.bytes.len(), |next| next.0);
+                (&self.bytes[name..value], &self.bytes[value..end])
+            })
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&[u8]> {
+        let mut attributes = self.attributes();
+        attributes.find_map(|(name, value)| (name == wanted.as_bytes()).then(|| value.trim_ascii()))
+    }
+}
+
+pub fn feed(html: &str, renderer: &mut Renderer) {
+    let relay = Relay {
+        renderer,
+        tag: Tag::default(),
+        is_end_tag: false,
+        raw_text_element: Vec::new(),
+    };
+    let Ok(()) = Tokenizer::new_with_emitter(html, relay).finish();
+}
+
+struct Relay<'a> {
+    renderer: &'a mut Renderer,
+    tag: Tag,
+    is_end_tag: bool,
+    raw_text_element: Vec<u8>,
+}
+
+impl Relay<'_> {
+    fn begin_tag(&mut self, is_end_tag: bool) {
+        self.is_end_tag = is_end_tag;
+        self.tag.is_self_closing = false;
+        self.tag.name.clear();
+        self.tag.bytes.clear();
+        self.tag.starts.clear();
+    }
+}
+
+impl Emitter for Relay<'_> {
+    type Token = Infallible;
+
+    fn emit_string(&mut self, text: &[u8]) {
+        self.renderer.text(text);
+    }
+
+    fn init_start_tag(&mut self) {
+        self.begin_tag(false);
+    }
+
+    fn init_end_tag(&mut self) {
+        self.begin_tag(true);
+    }
+
+    fn push_tag_name(&mut self, name: &[u8]) {
+        self.tag.name.extend_from_slice(name);
+    }
+
+    fn set_self_closing(&mut self) {
+        self.tag.is_self_closing = true;
+    }
+
+    fn init_attribute(&mut self) {
+        self.tag
+            .starts
+            .push((self.tag.bytes.len(), self.tag.bytes.len()));
+    }
+
+    fn push_attribute_name(&mut self, name: &[u8]) {
+        self.tag.bytes.extend_from_slice(name);
+        if let Some((_, value)) = self.tag.starts.last_mut() {
+            *value = self.tag.bytes.len();
+        }
+    }
+
+    fn push_attribute_value(&mut self, value: &[u8]) {
+        self.tag.bytes.extend_from_slice(value);
+    }
+
+    fn emit_current_tag(&mut self) -> Option<State> {
+        if self.is_end_tag {
+            self.renderer.end_tag(&self.tag.name);
+            return None;
+        }
+        let state = self.renderer.start_tag(&self.tag)?;
+        self.raw_text_element.clone_from(&self.tag.name);
+        Some(state)
+    }
+
+    fn current_is_appropriate_end_tag_token(&mut self) -> bool {
+        self.is_end_tag && self.tag.name == self.raw_text_element
+    }
+
+    fn should_emit_errors(&mut self) -> bool {
+        false
+    }
+
+    fn pop_token(&mut self) -> Option<Infallible> {
+        None
+    }
+
+    fn set_last_start_tag(&mut self, _: Option<&[u8]>) {}
+    fn emit_eof(&mut self) {}
+    fn emit_error(&mut self, _: Error) {}
+    fn init_comment(&mut self) {}
+    fn push_comment(&mut self, _: &[u8]) {}
+    fn emit_current_comment(&mut self) {}
+    fn init_doctype(&mut self) {}
+    fn push_doctype_name(&mut self, _: &[u8]) {}
+    fn set_force_quirks(&mut self) {}
+    fn set_doctype_public_identifier(&mut self, _: &[u8]) {}
+    fn set_doctype_system_identifier(&mut self, _: &[u8]) {}
+    fn push_doctype_public_identifier(&mut self, _: &[u8]) {}
+    fn push_doctype_system_identifier(&mut self, _: &[u8]) {}
+    fn emit_current_doctype(&mut self) {}
+    fn init_processing_instruction(&mut self) {}
+    fn push_processing_instruction_target(&mut self, _: &[u8]) {}
+    fn push_processing_instruction_data(&mut self, _: &[u8]) {}
+    fn emit_current_processing_instruction(&mut self) {}
+}
