@@ -1,8 +1,11 @@
 //! What SPF, DKIM and DMARC said about a message.
 
+mod recorded;
+mod syntax;
+
 use serde::{Deserialize, Serialize};
 
-use crate::mail::Domain;
+use crate::mail::{Address, Domain, Headers};
 
 /// The default is "nothing known", which is no evidence either way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,8 +43,19 @@ impl Authentication {
         let passed = |outcome, about: &Option<Domain>| {
             outcome == Outcome::Pass && about.as_ref().is_some_and(aligned)
         };
+        // A domain that demands strict alignment has disowned what its subdomains pass.
+        if self.dmarc == Outcome::Fail && self.dmarc_domain.as_ref().is_some_and(aligned) {
+            return false;
+        }
         passed(self.dmarc, &self.dmarc_domain)
             || passed(self.spf, &self.spf_domain)
             || self.signers.iter().any(aligned)
+    }
+
+    /// The author, if there is exactly one and their domain really sent the message.
+    pub fn proven_author<'a>(&self, headers: &'a Headers) -> Option<&'a Address> {
+        headers
+            .author()
+            .filter(|author| self.proves(&author.domain))
     }
 }
