@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod serve;
+pub mod setup;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -26,6 +27,8 @@ enum Command {
     Serve,
     /// Print the settings in force
     Settings,
+    /// Download ONNX Runtime, which runs the neural models
+    Setup(setup::Args),
 }
 
 impl Cli {
@@ -44,6 +47,7 @@ impl Cli {
         let settings = Settings::load(self.config.as_deref())?;
         match self.command {
             Command::Serve => serve::run(&settings),
+            Command::Setup(args) => setup::run(args, &settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);
                 Ok(())

@@ -1,1 +1,3 @@
 //! Corpora, training, ONNX export and evaluation.
+
+pub mod onnx;

@@ -21,7 +21,6 @@ macro_rules! model_file {
         }
     };
 }
-#[allow(unused_imports)]
 pub(crate) use model_file;
 
 impl ModelFile {

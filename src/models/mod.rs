@@ -1,8 +1,15 @@
 //! Inference: the n-gram model, the URL CharCNN, the transformer, and ONNX Runtime.
 
 mod files;
+mod runtime;
+mod runtime_pool;
+mod url;
+pub mod url_input;
 
 pub use files::*;
+pub use runtime::*;
+pub use runtime_pool::SessionPool;
+pub use url::{URL_MODEL, UrlModel};
 
 pub fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())

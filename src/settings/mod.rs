@@ -23,6 +23,8 @@ pub use values::*;
 pub struct Settings {
     /// Empty in `Settings::default()`; [`Settings::load`] fills in the running user's.
     pub state_dir: PathBuf,
+    /// Read it with [`Settings::cache_dir()`], which knows the default.
+    pub cache_dir: Option<PathBuf>,
     pub sensitivity: Sensitivity,
     /// Clients whose mail is outbound.
     pub internal_networks: Networks,
@@ -35,4 +37,5 @@ pub struct Settings {
     pub protect: Protect,
     pub tables: Tables,
     pub models: ModelSettings,
+    pub runtime: RuntimeSettings,
 }

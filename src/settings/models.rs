@@ -4,9 +4,28 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Settings;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
     /// A folder of trained models; each file in it replaces the built-in one of the same name.
     pub dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RuntimeSettings {
+    /// The ONNX Runtime library. When set, no other is looked for.
+    pub path: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Where downloads are kept: `cache_dir`, or else the user's cache folder.
+    pub fn cache_dir(&self) -> PathBuf {
+        self.cache_dir.clone().unwrap_or_else(|| {
+            let caches = dirs::cache_dir().unwrap_or_else(|| "/var/cache".into());
+            caches.join("phishweir")
+        })
+    }
 }
