@@ -2,4 +2,9 @@
 
 mod support;
 
+mod http;
+mod milter_actions;
+mod milter_faults;
+mod milter_protocol;
+mod postfix;
 mod settings;

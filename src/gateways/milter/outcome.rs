@@ -50,7 +50,7 @@ pub async fn decide(milter: &Milter, transaction: Transaction) -> Outcome {
 
     if arrived.has_too_many_forged() {
         let id = CheckId::random();
-        return skip(id, Outcome::Reject(id), "too many forged verdict headers");
+        return skip(id, Outcome::Reject(id), "forged_headers");
     }
     if policy.is_drill(envelope.client, arrived.drill_secret.as_deref()) {
         return pass("drill");

@@ -22,7 +22,6 @@ pub struct Transaction {
     header_bytes: Option<usize>,
     pub arrived: ArrivedHeaders,
     needs_body: bool,
-    line: Vec<u8>,
 }
 
 impl Transaction {
@@ -36,7 +35,6 @@ impl Transaction {
             header_bytes: None,
             arrived: ArrivedHeaders::default(),
             needs_body: !is_outbound || milter.policy.actions.outbound != OutboundAction::Skip,
-            line: Vec::new(),
         }
     }
 
@@ -67,7 +65,6 @@ impl Transaction {
         true
     }
 
-    /// Restores the header as it was sent, which DKIM's "simple" form needs to the byte.
     pub async fn add_header(
         &mut self,
         service: &Service,
@@ -76,17 +73,8 @@ impl Transaction {
         value: &[u8],
     ) {
         self.arrived.note(name, value);
-        self.line.clear();
-        self.line.extend(name);
-        self.line.push(b':');
-        if !options.keeps_leading_space() {
-            self.line.push(b' ');
-        }
-        for part in value.split(|&byte| byte == b'\n') {
-            self.line.extend(part.strip_suffix(b"\r").unwrap_or(part));
-            self.line.extend(b"\r\n");
-        }
-        service.receive(&mut self.raw, &self.line).await;
+        let line = header_as_sent(name, value, options.keeps_leading_space());
+        service.receive(&mut self.raw, &line).await;
     }
 
     pub async fn add_body(&mut self, service: &Service, chunk: &[u8]) {
@@ -100,6 +88,18 @@ impl Transaction {
     }
 }
 
+/// DKIM's "simple" form needs it to the byte. Postfix folds with LF, Sendmail also with CRLF.
+fn header_as_sent(name: &[u8], value: &[u8], has_leading_space: bool) -> Vec<u8> {
+    let mut header = Vec::with_capacity(name.len() + value.len() + 16);
+    header.extend(name);
+    header.extend(if has_leading_space { ":" } else { ": " }.bytes());
+    for line in value.split(|&byte| byte == b'\n') {
+        header.extend(line.strip_suffix(b"\r").unwrap_or(line));
+        header.extend(b"\r\n");
+    }
+    header
+}
+
 pub fn envelope_text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_ENVELOPE_TEXT_BYTES)]).into_owned()
 }
@@ -110,4 +110,35 @@ pub fn envelope_address(path: &str) -> Option<Address> {
     let after_route = path.strip_prefix('@').and_then(|it| it.split_once(':'));
     let mailbox = after_route.map_or(path, |(_, mailbox)| mailbox);
     Address::parse(&mailbox.replace(['"', '\\'], ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_are_restored_to_the_byte() {
+        for (value, has_leading_space, sent) in [
+            (&b"tight"[..], true, &b"To:tight\r\n"[..]),
+            (b"  a \n\tb\xff ", true, b"To:  a \r\n\tb\xff \r\n"),
+            (b"\r\n a", true, b"To:\r\n a\r\n"),
+            (b"", true, b"To:\r\n"),
+            (b"a", false, b"To: a\r\n"),
+        ] {
+            assert_eq!(header_as_sent(b"To", value, has_leading_space), sent);
+        }
+    }
+
+    #[test]
+    fn every_spelling_of_a_path_gives_the_same_mailbox() {
+        for path in [
+            "ana@example.org",
+            "<ANA@Example.Org.>",
+            r#"<"a\na"@example.org>"#,
+            "<@one.test,@two.test:ana@example.org>",
+        ] {
+            assert_eq!(envelope_address(path).unwrap().to_string(), "ana@example.org");
+        }
+        assert_eq!(envelope_address("<>"), None);
+    }
 }

@@ -32,7 +32,7 @@ impl Daemon {
         command
     }
 
-    /// Runs `command`, which must log JSON, and waits until it is ready.
+    /// Runs `command` and waits until it is ready.
     pub fn spawn(sandbox: &Sandbox, command: &mut Command) -> Self {
         let log = sandbox.dir().join("daemon.log");
         let mut daemon = Self {
@@ -41,13 +41,14 @@ impl Daemon {
             milter: String::new(),
             http: String::new(),
         };
+        let listening = r#"ready.*milter[=":]+([^ "]+).*http[=":]+([^ "\n]+).*\n"#;
+        let listening = regex::Regex::new(listening).unwrap();
         let ready = wait_for("the daemon to start", || {
             let ended = daemon.child.try_wait().unwrap();
             assert_eq!(ended, None, "{}", daemon.log());
-            daemon.find_line("message", "ready")
+            Some(listening.captures(&daemon.log())?.extract().1.map(String::from))
         });
-        daemon.milter = ready["milter"].as_str().unwrap().into();
-        daemon.http = ready["http"].as_str().unwrap().into();
+        [daemon.milter, daemon.http] = ready;
         daemon
     }
 
@@ -62,13 +63,11 @@ impl Daemon {
     /// Waits for the first line of the log whose `field` is `value`.
     #[track_caller]
     pub fn logged(&self, field: &str, value: &str) -> Value {
-        wait_for(value, || self.find_line(field, value))
-    }
-
-    fn find_line(&self, field: &str, value: &str) -> Option<Value> {
-        let log = self.log();
-        let mut lines = log.lines().flat_map(serde_json::from_str::<Value>);
-        lines.find(|line| line[field] == value)
+        wait_for(value, || {
+            let log = self.log();
+            let mut lines = log.lines().flat_map(serde_json::from_str::<Value>);
+            lines.find(|line| line[field] == value)
+        })
     }
 
     /// Sends SIGTERM, and does not wait.
@@ -77,9 +76,14 @@ impl Daemon {
         run(Command::new("sh").args(["-c", &kill]), b"").success();
     }
 
-    /// Stops it as a service manager would, and checks that it ends well.
-    pub fn stop(mut self) {
+    /// Stops it as a service manager would.
+    pub fn stop(self) {
         self.ask_to_stop();
+        self.await_end();
+    }
+
+    /// Checks that it ends, and ends well.
+    pub fn await_end(mut self) {
         let status = wait_for("the daemon to stop", || self.child.try_wait().unwrap());
         assert!(status.success(), "{status}: {}", self.log());
     }

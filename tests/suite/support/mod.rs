@@ -1,7 +1,11 @@
 //! Running the real program, and the servers around it.
 
 pub mod daemon;
+pub mod http;
+pub mod milter;
+pub mod postfix;
 pub mod program;
+pub mod rig;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -18,6 +22,16 @@ pub fn repository(path: &str) -> PathBuf {
 pub fn fixture(path: &str) -> Vec<u8> {
     let path = repository("tests/fixtures").join(path);
     std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}
+
+/// A message that the filter calls `phishing`.
+pub fn phishing() -> Vec<u8> {
+    fixture("mail/PHISH")
+}
+
+/// A message that the filter calls `clean`.
+pub fn genuine() -> Vec<u8> {
+    fixture("mail/GENUINE")
 }
 
 /// Asks until there is an answer.
