@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
-use super::service_mail::{Loss, PendingReader};
+use super::service_mail::Loss;
 use super::service_workers::{Fault, Workers};
 use super::{CheckId, Context, Envelope, Filter, Judgement, RawMessage};
 use crate::mail::{Limit, Link, Message};

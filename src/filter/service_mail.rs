@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::Serialize;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::mail::Address;
+use crate::mail::{Address, MAX_MESSAGE_BYTES};
 
 /// What the mail server knows about a message. The default is "nothing".
 #[derive(Clone, Debug, Default)]
@@ -87,17 +87,3 @@ impl From<&[u8]> for RawMessage {
         raw
     }
 }
-
-const MAX_MESSAGE_BYTES: usize = 64 << 20;
-
-/// Stands in until `mail` has its readers, which then take precedence.
-pub trait PendingReader: Sized {
-    fn read(_raw: &[u8]) -> crate::mail::Message {
-        Default::default()
-    }
-    fn parse(_text: &str) -> Option<Self> {
-        None
-    }
-}
-impl PendingReader for crate::mail::Message {}
-impl PendingReader for crate::mail::Link {}

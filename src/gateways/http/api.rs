@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::problem::Problem;
-use crate::filter::{Envelope, Judgement, PendingReader, Purpose, RawMessage, Service};
+use crate::filter::{Envelope, Judgement, Purpose, RawMessage, Service};
 use crate::mail::{Address, Link};
 
 const PATIENCE_FOR_BODY: Duration = Duration::from_secs(60);
