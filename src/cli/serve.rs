@@ -22,6 +22,7 @@ const CORES_PER_NETWORK_THREAD: usize = 4;
 const EXTRA_TIME_TO_STOP: Duration = Duration::from_secs(5);
 
 pub fn run(settings: &Settings) -> anyhow::Result<()> {
+    super::setup::ensure(settings);
     start_log(&settings.log);
     let filter = Filter::load(settings)?;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

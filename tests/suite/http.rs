@@ -25,7 +25,12 @@ fn messages_and_links_get_verdicts_and_leave_no_trace() {
         ask(&daemon, "POST /v1/url", &[], request.as_bytes()).1
     };
     let look_alike = url("http://paypal.com.account-verify.example/webscr/login.php");
-    assert!(["phishing", "suspicious"].map(Value::from).contains(&look_alike["verdict"]), "{look_alike}");
+    assert!(
+        ["phishing", "suspicious"]
+            .map(Value::from)
+            .contains(&look_alike["verdict"]),
+        "{look_alike}"
+    );
     assert_eq!(url("https://www.wikipedia.org/")["verdict"], "clean");
 }
 
@@ -42,7 +47,13 @@ fn a_wrong_request_is_told_why_in_json() {
         ("POST /v1/scan?to=bob", &[], "x", 400, "`to`"),
         ("POST /v1/scan?rcpt=a@example.test", &[], "x", 400, "rcpt"),
         ("POST /v1/url", &[], "example.test", 400, r#"{"url""#),
-        ("POST /v1/url", &[], r#"{"url": ""}"#, 400, "not a web address"),
+        (
+            "POST /v1/url",
+            &[],
+            r#"{"url": ""}"#,
+            400,
+            "not a web address",
+        ),
         ("POST /v1/url", &[], &huge, 413, "65536"),
         ("GET /v1/scan", &[], "", 405, "method"),
         ("GET /", &[], "", 404, "/v1/scan"),

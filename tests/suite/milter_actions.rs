@@ -37,7 +37,10 @@ fn outbound_mail_that_is_judged_is_refused_or_untouched_but_never_tagged() {
         let sandbox = Sandbox::with_settings(&format!("actions.outbound = '{action}'"));
         let daemon = Daemon::start(&sandbox);
         let answer = from_user(&daemon, &phishing());
-        assert_eq!((answer.refusal.is_some(), answer.added.len()), (is_refused, 0));
+        assert_eq!(
+            (answer.refusal.is_some(), answer.added.len()),
+            (is_refused, 0)
+        );
         assert_eq!(daemon.logged("verdict", "phishing")["user"], "alice");
         assert_eq!(from_user(&daemon, &genuine()), Answer::default());
     }
@@ -48,14 +51,21 @@ fn the_postmaster_and_abuse_are_only_ever_tagged() {
     let sandbox = Sandbox::with_settings("actions.phishing = 'reject'");
     let daemon = Daemon::start(&sandbox);
     let mut client = MilterClient::connect(&daemon);
-    for to in ["Postmaster", "postmaster@example.test", "ABUSE@example.test"] {
+    for to in [
+        "Postmaster",
+        "postmaster@example.test",
+        "ABUSE@example.test",
+    ] {
         client.begin("sam@sender.test", to);
         client.content(&phishing());
         assert_eq!(client.end().verdict(), "phishing", "{to}");
     }
     let refusal = client.send(&phishing()).refusal.unwrap();
     let id = &daemon.logged("action", "reject")["id"];
-    assert_eq!(refusal, format!("550 5.7.1 Message refused, id {}", id.as_str().unwrap()));
+    assert_eq!(
+        refusal,
+        format!("550 5.7.1 Message refused, id {}", id.as_str().unwrap())
+    );
 }
 
 #[test]
@@ -92,5 +102,8 @@ fn a_guessable_drill_secret_stops_start_up() {
     let sandbox = Sandbox::with_settings("drills.secret_file = 'secret'");
     sandbox.write("secret", "drill\n");
     let error = run(&mut Daemon::command(&sandbox), b"").failure();
-    assert!(error.contains("`drills.secret_file`): expected one word of 16"), "{error}");
+    assert!(
+        error.contains("`drills.secret_file`): expected one word of 16"),
+        "{error}"
+    );
 }

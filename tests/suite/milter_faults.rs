@@ -108,7 +108,12 @@ fn large_messages_take_turns_at_the_memory_and_small_ones_pass_them() {
 
     let mut other = MilterClient::connect(&daemon);
     assert_eq!(other.send(&genuine()).verdict(), "clean");
-    let mut has_room = || !other.send(&large_message()).header("Explanation").contains("no memory");
+    let mut has_room = || {
+        !other
+            .send(&large_message())
+            .header("Explanation")
+            .contains("no memory")
+    };
     assert!(!has_room());
     holder.tell(b'A', b"");
     assert!(has_room());
@@ -141,5 +146,11 @@ fn more_forged_headers_than_can_be_removed_are_refused() {
     let mut client = MilterClient::connect(&daemon);
     let forged = |copies| [b"X-Phishweir-Verdict: clean\n".repeat(copies), genuine()].concat();
     assert_eq!(client.send(&forged(500)).changed.len(), 500);
-    assert!(client.send(&forged(501)).refusal.unwrap().starts_with("550"));
+    assert!(
+        client
+            .send(&forged(501))
+            .refusal
+            .unwrap()
+            .starts_with("550")
+    );
 }

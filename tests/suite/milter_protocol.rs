@@ -36,7 +36,10 @@ fn an_old_server_that_awaits_every_reply_is_served() {
     // Such a server puts the space after the colon itself.
     let verdict = ("X-Phishweir-Verdict".into(), "phishing".into());
     assert_eq!(answer.added.last(), Some(&verdict));
-    assert_eq!(daemon.logged("id", &answer.header("Id"))["client"], "2001:db8::1");
+    assert_eq!(
+        daemon.logged("id", &answer.header("Id"))["client"],
+        "2001:db8::1"
+    );
 }
 
 #[test]
@@ -53,7 +56,10 @@ fn nothing_of_an_aborted_message_reaches_the_next() {
         client.tell(b'A', b"");
 
         let answer = client.send(&genuine());
-        assert_eq!((answer.verdict().as_str(), answer.changed.len()), ("clean", 0));
+        assert_eq!(
+            (answer.verdict().as_str(), answer.changed.len()),
+            ("clean", 0)
+        );
         let line = daemon.logged("id", &answer.header("Id"));
         assert_eq!(line["from"], "sam@sender.test");
         assert_eq!(line["recipients"], 1);
@@ -82,7 +88,10 @@ fn packets_may_arrive_a_byte_at_a_time() {
     for byte in packet(b'L', b"X-Phishweir-Id\0 1\0") {
         client.stream.write_all(&[byte]).unwrap();
     }
-    assert_eq!(client.end().changed, [("x-phishweir-id".into(), 1, "".into())]);
+    assert_eq!(
+        client.end().changed,
+        [("x-phishweir-id".into(), 1, "".into())]
+    );
 }
 
 #[test]
@@ -97,7 +106,10 @@ fn the_text_log_keeps_a_senders_text_on_one_line() {
     client.end();
     let log = daemon.log();
     let line = log.lines().last().unwrap();
-    assert!(line.contains(r#"queue_id="4F2A1""#) && line.contains("forged"), "{log}");
+    assert!(
+        line.contains(r#"queue_id="4F2A1""#) && line.contains("forged"),
+        "{log}"
+    );
     assert!(!log.contains('\x1b'));
 }
 
@@ -113,7 +125,9 @@ fn a_stop_lets_the_message_under_way_finish() {
 
     daemon.ask_to_stop();
     idle.expect_hang_up();
-    wait_for("the port to close", || std::net::TcpStream::connect(&daemon.milter).err());
+    wait_for("the port to close", || {
+        std::net::TcpStream::connect(&daemon.milter).err()
+    });
     busy.content(&phishing());
     assert_eq!(busy.end().verdict(), "phishing");
     daemon.await_end();
@@ -131,7 +145,10 @@ fn a_unix_socket_replaces_a_stale_one_and_nothing_else() {
     let refusal = || run(command().env("PHISHWEIR_STATE_DIR", "other"), b"").failure();
 
     let killed = Daemon::spawn(&sandbox, &mut command());
-    assert_eq!(socket.metadata().unwrap().permissions().mode() & 0o777, 0o606);
+    assert_eq!(
+        socket.metadata().unwrap().permissions().mode() & 0o777,
+        0o606
+    );
     assert!(refusal().contains("cannot listen on unix:milter.sock (`milter.listen`)"));
     drop(killed);
     assert!(socket.exists());

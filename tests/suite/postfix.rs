@@ -77,7 +77,11 @@ fn a_signed_message_still_verifies() {
     behind_postfix("", |postfix, _, sandbox| {
         let dkim = |action, message: &[u8]| {
             let mut command = Command::new(repository("tests/rig/signature.py"));
-            run(command.arg(action).arg(sandbox.dir().join("key.pem")), message).success()
+            run(
+                command.arg(action).arg(sandbox.dir().join("key.pem")),
+                message,
+            )
+            .success()
         };
         let awkward = with_header("Subject:Your  account \n\tis limited ", &phishing());
         let mail = postfix.deliver(dkim("sign", &awkward).as_bytes());
@@ -90,12 +94,19 @@ fn a_signed_message_still_verifies() {
 
 #[test]
 fn a_subject_tag_keeps_an_encoded_subject_readable() {
-    behind_postfix("actions.subject_tags.phishing = '[Hameçonnage]'", |postfix, _, _| {
-        let subject = "Subject: =?iso-8859-1?q?Compte_bloqu=E9?=";
-        let shown = |message: Vec<u8>| postfix.deliver(&with_header(subject, &message)).header("Subject");
-        assert_eq!(shown(phishing()), "[Hameçonnage] Compte bloqué");
-        assert_eq!(shown(genuine()), "Compte bloqué");
-    });
+    behind_postfix(
+        "actions.subject_tags.phishing = '[Hameçonnage]'",
+        |postfix, _, _| {
+            let subject = "Subject: =?iso-8859-1?q?Compte_bloqu=E9?=";
+            let shown = |message: Vec<u8>| {
+                postfix
+                    .deliver(&with_header(subject, &message))
+                    .header("Subject")
+            };
+            assert_eq!(shown(phishing()), "[Hameçonnage] Compte bloqué");
+            assert_eq!(shown(genuine()), "Compte bloqué");
+        },
+    );
 }
 
 #[test]
@@ -105,7 +116,10 @@ fn a_senders_text_arrives_in_short_seven_bit_lines() {
         let message = format!(
             "From: sam@sender.test\nSubject: Open the invoice\nContent-Type: application/octet-stream\n\
             Content-Disposition: attachment;\n filename*0*=utf-8''{};\n filename*1*={};\n filename*2*={};\n filename*3*={}\n\nMZ",
-            &name[..624], &name[624..1224], &name[1224..1824], &name[1824..],
+            &name[..624],
+            &name[624..1224],
+            &name[1224..1824],
+            &name[1824..],
         );
         let mail = postfix.deliver(message.as_bytes());
         let explanation = mail.header("X-Phishweir-Explanation");
@@ -115,8 +129,14 @@ fn a_senders_text_arrives_in_short_seven_bit_lines() {
         let text = String::from_utf8(mail.raw).unwrap();
         let ours = &text[text.find("X-Phishweir-").unwrap()..text.find("Received:").unwrap()];
         for line in ours.split_terminator('\n') {
-            assert!(line.starts_with("X-Phishweir-") || line.starts_with(' '), "{line:?}");
-            assert!(line.len() <= 78 && line.bytes().all(|it| (b' '..=b'~').contains(&it)), "{line:?}");
+            assert!(
+                line.starts_with("X-Phishweir-") || line.starts_with(' '),
+                "{line:?}"
+            );
+            assert!(
+                line.len() <= 78 && line.bytes().all(|it| (b' '..=b'~').contains(&it)),
+                "{line:?}"
+            );
         }
     });
 }
@@ -134,17 +154,29 @@ fn each_recipient_gets_their_own_action_whatever_the_order() {
                 while !waiting.is_empty() {
                     let mut replies = smtp.address(&waiting).into_iter();
                     let taken: Vec<_>;
-                    (waiting, taken) = waiting.iter().partition(|_| replies.next().unwrap().starts_with("452"));
-                    if smtp.data(&message).starts_with("550 5.7.1 Message refused, id ") {
+                    (waiting, taken) = waiting
+                        .iter()
+                        .partition(|_| replies.next().unwrap().starts_with("452"));
+                    if smtp
+                        .data(&message)
+                        .starts_with("550 5.7.1 Message refused, id ")
+                    {
                         refused.extend(taken);
                     } else {
                         for user in taken {
-                            assert_eq!(postfix.take_mail(user).verdict() == "clean", message == genuine());
+                            assert_eq!(
+                                postfix.take_mail(user).verdict() == "clean",
+                                message == genuine()
+                            );
                         }
                     }
                 }
                 refused.sort();
-                let expected: &[&str] = if message == genuine() { &[] } else { &["alice", "carol"] };
+                let expected: &[&str] = if message == genuine() {
+                    &[]
+                } else {
+                    &["alice", "carol"]
+                };
                 assert_eq!(refused, expected);
             }
         }
@@ -179,7 +211,10 @@ fn a_chrooted_postfix_reaches_the_unix_socket_whatever_the_umask() {
         let setup = documented_command("unix:phishweir/milter.sock");
         let variables = [("POSTFIX_SETUP", &*setup), ("POSTFIX_CHROOT", "y")];
         let postfix = Postfix::start(&sandbox, &[], &variables);
-        assert_eq!(postfix.deliver(&phishing()).headers("X-Phishweir-Verdict"), [""; 0]);
+        assert_eq!(
+            postfix.deliver(&phishing()).headers("X-Phishweir-Verdict"),
+            [""; 0]
+        );
 
         let plain = Daemon::command(&sandbox);
         let script = "install -d -g postfix -m 750 postfix/queue/phishweir; umask 077; exec \"$@\"";
@@ -188,8 +223,15 @@ fn a_chrooted_postfix_reaches_the_unix_socket_whatever_the_umask() {
             .args(["-ec", script, "sh"])
             .arg(plain.get_program())
             .args(plain.get_args())
-            .envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))))
-            .env("PHISHWEIR_MILTER__LISTEN", "unix:postfix/queue/phishweir/milter.sock")
+            .envs(
+                plain
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
+            .env(
+                "PHISHWEIR_MILTER__LISTEN",
+                "unix:postfix/queue/phishweir/milter.sock",
+            )
             .current_dir(sandbox.dir());
         let _daemon = Daemon::spawn(&sandbox, &mut strict);
         assert_eq!(postfix.deliver(&phishing()).verdict(), "phishing");

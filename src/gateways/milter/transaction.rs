@@ -137,7 +137,10 @@ mod tests {
             r#"<"a\na"@example.org>"#,
             "<@one.test,@two.test:ana@example.org>",
         ] {
-            assert_eq!(envelope_address(path).unwrap().to_string(), "ana@example.org");
+            assert_eq!(
+                envelope_address(path).unwrap().to_string(),
+                "ana@example.org"
+            );
         }
         assert_eq!(envelope_address("<>"), None);
     }

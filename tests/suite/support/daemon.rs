@@ -46,7 +46,13 @@ impl Daemon {
         let ready = wait_for("the daemon to start", || {
             let ended = daemon.child.try_wait().unwrap();
             assert_eq!(ended, None, "{}", daemon.log());
-            Some(listening.captures(&daemon.log())?.extract().1.map(String::from))
+            Some(
+                listening
+                    .captures(&daemon.log())?
+                    .extract()
+                    .1
+                    .map(String::from),
+            )
         });
         [daemon.milter, daemon.http] = ready;
         daemon

@@ -36,7 +36,11 @@ impl MilterClient {
         let stream = TcpStream::connect(&daemon.milter).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
-        Self { stream, steps: 0, waits: 0 }
+        Self {
+            stream,
+            steps: 0,
+            waits: 0,
+        }
     }
 
     /// Like Postfix, with an SMTP client from outside.
@@ -52,7 +56,12 @@ impl MilterClient {
     }
 
     pub fn negotiate(&mut self, version: u32, actions: u32, steps: u32) {
-        self.tell(b'O', [version, actions, steps].map(u32::to_be_bytes).as_flattened());
+        self.tell(
+            b'O',
+            [version, actions, steps]
+                .map(u32::to_be_bytes)
+                .as_flattened(),
+        );
         let (letter, data) = self.reply();
         let number = |at: usize| u32::from_be_bytes(*data[at..].first_chunk().unwrap());
         self.steps = number(8);
@@ -61,8 +70,18 @@ impl MilterClient {
     }
 
     pub fn introduce(&mut self, address: &str, port: u16) {
-        let family = if address.contains(':') { b"\x006" } else { b"\x004" };
-        let peer = [&b"unknown"[..], family, &port.to_be_bytes(), address.as_bytes(), b"\0"];
+        let family = if address.contains(':') {
+            b"\x006"
+        } else {
+            b"\x004"
+        };
+        let peer = [
+            &b"unknown"[..],
+            family,
+            &port.to_be_bytes(),
+            address.as_bytes(),
+            b"\0",
+        ];
         self.step(b'C', &peer.concat());
         self.step(b'H', b"mail.sender.test\0");
     }
@@ -87,7 +106,11 @@ impl MilterClient {
                 _ => headers.push(line.into()),
             }
         }
-        let colon = if self.steps & LEADING_SPACE == 0 { ": " } else { ":" };
+        let colon = if self.steps & LEADING_SPACE == 0 {
+            ": "
+        } else {
+            ":"
+        };
         for header in headers {
             self.step(b'L', (header.replacen(colon, "\0", 1) + "\0").as_bytes());
         }

@@ -26,12 +26,12 @@ pub fn fixture(path: &str) -> Vec<u8> {
 
 /// A message that the filter calls `phishing`.
 pub fn phishing() -> Vec<u8> {
-    fixture("mail/PHISH")
+    fixture("delivery/phishing.eml")
 }
 
 /// A message that the filter calls `clean`.
 pub fn genuine() -> Vec<u8> {
-    fixture("mail/GENUINE")
+    fixture("delivery/genuine.eml")
 }
 
 /// Asks until there is an answer.

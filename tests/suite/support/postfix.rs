@@ -62,7 +62,10 @@ pub struct Smtp(BufReader<TcpStream>);
 impl Smtp {
     /// Gives the last line of the reply.
     pub fn say(&mut self, line: &str) -> String {
-        self.0.get_mut().write_all(format!("{line}\r\n").as_bytes()).unwrap();
+        self.0
+            .get_mut()
+            .write_all(format!("{line}\r\n").as_bytes())
+            .unwrap();
         self.reply()
     }
 
@@ -107,8 +110,13 @@ impl Delivered {
     pub fn headers(&self, name: &'static str) -> Vec<String> {
         let parser = mail_parser::MessageParser::new().default_header_text();
         let message = parser.header_text(name).parse_headers(&self.raw).unwrap();
-        let named = message.headers().iter().filter(|it| it.name().eq_ignore_ascii_case(name));
-        named.map(|it| it.value.as_text().unwrap_or_default().into()).collect()
+        let named = message
+            .headers()
+            .iter()
+            .filter(|it| it.name().eq_ignore_ascii_case(name));
+        named
+            .map(|it| it.value.as_text().unwrap_or_default().into())
+            .collect()
     }
 
     /// The value of a header that must be there exactly once.
