@@ -7,17 +7,18 @@ use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::mail::Domain;
-use crate::settings::{Action, Actions, Networks, Recipients, Settings};
+use crate::settings::{Action, Actions, FailureAction, Networks, Recipients, Settings};
 
 /// People must be able to report phishing to these, and a wrong rejection (RFC 5321 4.5.1, RFC 2142).
 const ALWAYS_TAGGED: [&str; 2] = ["postmaster", "abuse"];
 const MIN_SECRET_BYTES: usize = 16;
 
-/// What one recipient wants done with flagged mail.
+/// What one recipient wants done with mail that is not clean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Treatment {
     pub phishing: Action,
     pub suspicious: Action,
+    pub unchecked: FailureAction,
 }
 
 pub struct Policy {
@@ -59,10 +60,12 @@ impl Policy {
         let general = Treatment {
             phishing: self.actions.phishing,
             suspicious: self.actions.suspicious,
+            unchecked: self.actions.unchecked,
         };
         rules.iter().fold(general, |wider, (_, rule)| Treatment {
             phishing: rule.phishing.unwrap_or(wider.phishing),
             suspicious: rule.suspicious.unwrap_or(wider.suspicious),
+            ..wider
         })
     }
 
@@ -74,6 +77,7 @@ impl Policy {
             .flatten()
             .chain([self.actions.phishing, self.actions.suspicious])
             .any(|action| action != Action::Tag)
+            || self.actions.unchecked != FailureAction::Tag
     }
 
     pub fn is_drill(&self, client: Option<IpAddr>, secret: Option<&[u8]>) -> bool {
@@ -142,14 +146,8 @@ mod tests {
             ] {
                 let address = Address::parse(recipient).unwrap();
                 let found = policy.treatment(&address.local, Some(&address.domain));
-                assert_eq!(
-                    found,
-                    Treatment {
-                        phishing,
-                        suspicious
-                    },
-                    "{recipient}"
-                );
+                let actions = (found.phishing, found.suspicious);
+                assert_eq!(actions, (phishing, suspicious), "{recipient}");
             }
         }
     }

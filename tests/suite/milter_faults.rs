@@ -17,15 +17,21 @@ fn large_message() -> Vec<u8> {
 
 #[test]
 fn at_the_deadline_mail_is_delivered_unchecked_or_deferred() {
-    let answer = |settings| {
+    let answer = |settings, to| {
         let sandbox = Sandbox::with_settings(&format!("limits.deadline_ms = 1\n{settings}"));
-        MilterClient::connect(&Daemon::start(&sandbox)).send(&large_message())
+        let daemon = Daemon::start(&sandbox);
+        let mut client = MilterClient::connect(&daemon);
+        client.begin("sam@sender.test", to);
+        client.content(&large_message());
+        client.end()
     };
-    let delivered = answer("actions.suspicious = 'reject'");
+    let delivered = answer("actions.suspicious = 'reject'", "alice@example.test");
     assert_eq!(delivered.verdict(), "unchecked");
     assert!(delivered.header("Explanation").contains("ran out of time"));
-    let deferred = answer("actions.unchecked = 'defer'");
+    let deferred = answer("actions.unchecked = 'defer'", "alice@example.test");
     assert!(deferred.refusal.unwrap().starts_with("451 4.7.1 "));
+    let report = answer("actions.unchecked = 'defer'", "abuse@example.test");
+    assert_eq!(report.verdict(), "unchecked");
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn for_inbound(
     let (action, subject_tag) = match checked.judgement.verdict {
         Verdict::Phishing => (treatment.phishing, &*actions.subject_tags.phishing),
         Verdict::Suspicious => (treatment.suspicious, &*actions.subject_tags.suspicious),
-        Verdict::Unchecked if actions.unchecked == FailureAction::Defer => {
+        Verdict::Unchecked if treatment.unchecked == FailureAction::Defer => {
             return Outcome::Defer(checked.id);
         }
         Verdict::Clean | Verdict::Unchecked => (Action::Tag, ""),

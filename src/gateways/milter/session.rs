@@ -92,8 +92,9 @@ impl<'a> Session<'a> {
                     self.user = Some(envelope_text(user));
                 }
                 // It comes again before every header.
-                if self.queue_id.is_none() {
-                    self.queue_id = macros.get(QUEUE_ID_MACRO).map(envelope_text);
+                let known = self.queue_id.as_deref().map(str::as_bytes);
+                if let Some(id) = macros.get(QUEUE_ID_MACRO).filter(|&id| Some(id) != known) {
+                    self.queue_id = Some(envelope_text(id));
                 }
             }
             Command::Connect(peer) => self.peer = peer,
