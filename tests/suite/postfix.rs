@@ -237,3 +237,21 @@ fn a_chrooted_postfix_reaches_the_unix_socket_whatever_the_umask() {
         assert_eq!(postfix.deliver(&phishing()).verdict(), "phishing");
     });
 }
+
+#[test]
+fn a_lure_behind_a_large_attachment_is_found_and_the_body_arrives_unchanged() {
+    behind_postfix("limits.deadline_ms = 120000", |postfix, _, _| {
+        let lure = String::from_utf8(phishing()).unwrap();
+        let (headers, html) = lure.split_once("\n\n").unwrap();
+        let padding = format!("{}\n", "A".repeat(76)).repeat(40_000);
+        let body = format!(
+            "--x\nContent-Type: video/mp4\nContent-Transfer-Encoding: base64\n\n{padding}\
+            --x\nContent-Type: text/html\n\n{html}--x--\n"
+        );
+        let message = format!("{headers}\n\n{body}");
+        let mixed = "Content-Type: multipart/mixed; boundary=x";
+        let mail = postfix.deliver(&with_header(mixed, message.as_bytes()));
+        assert_eq!(mail.verdict(), "phishing");
+        assert!(mail.raw.ends_with(body.as_bytes()));
+    });
+}
