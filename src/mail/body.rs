@@ -27,7 +27,7 @@ impl Body {
         self.has_shown_part |= is_shown;
         match (is_shown, is_html) {
             (false, _) => self.unshown.push((content.into_owned(), is_html)),
-            (true, true) => self.add_page(&Page::read(&content)),
+            (true, true) => self.add_html(&content),
             (true, false) => self.add_plain(&content),
         }
     }
@@ -35,11 +35,14 @@ impl Body {
     fn add_plain(&mut self, content: &str) {
         let text = self.readable(content);
         self.links.add_text(&mut self.message, &text, None);
+        self.message.uninspected.add_text(&text);
         self.show(&text);
     }
 
-    fn add_page(&mut self, page: &Page) {
+    fn add_html(&mut self, html: &str) {
+        let page = &Page::read(html);
         let message = &mut self.message;
+        message.uninspected.add_page(page, html);
         message.is_html = true;
         message.images += page.images;
         message.form = message.form.max(page.form);
@@ -82,7 +85,7 @@ impl Body {
         for (content, is_html) in std::mem::take(&mut self.unshown) {
             let unseen = Some(LinkPlace::Unseen);
             match (is_html, shows_nothing) {
-                (true, true) => self.add_page(&Page::read(&content)),
+                (true, true) => self.add_html(&content),
                 (false, true) => self.add_plain(&content),
                 (true, false) => {
                     let page = Page::read(&content);

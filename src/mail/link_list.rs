@@ -19,21 +19,31 @@ pub struct LinkList {
     destinations: Vec<Destination>,
     /// By target, the index in `Message::links` of each of its texts.
     listed: FxHashMap<Url, FxHashMap<String, usize>>,
-    /// Links that other messages of the same mail have used of the limit.
-    pub spent: usize,
+    /// How much of the limit was used elsewhere.
+    spent: usize,
 }
 
 impl LinkList {
-    /// To go on where an earlier list stopped.
-    pub fn resume(message: &Message) -> Self {
-        let mut list = Self::default();
-        for (index, link) in message.links.iter().enumerate() {
-            list.listed
-                .entry(link.url.clone())
-                .or_default()
-                .insert(link.text.clone(), index);
+    pub fn with_room(room: usize) -> Self {
+        Self {
+            spent: MAX_LINKS.saturating_sub(room),
+            ..Self::default()
         }
-        list
+    }
+
+    /// Adds links that another list gathered.
+    pub fn adopt(message: &mut Message, links: Vec<Link>) {
+        if links.is_empty() {
+            return;
+        }
+        let key = |link: &Link| (link.url.clone(), link.text.clone());
+        let listed: FxHashMap<_, _> = message.links.iter().map(key).zip(0..).collect();
+        for link in links {
+            match listed.get(&key(&link)) {
+                Some(&index) => promote(&mut message.links[index], link.place),
+                None => message.links.push(link),
+            }
+        }
     }
 
     /// Adds a page's anchors and written-out links. `place` overrides where they stand in it.
@@ -157,13 +167,7 @@ fn list(
     }
     let text = single_spaced(&fold_counting(written).0);
     if let Some(&index) = texts.get(&text) {
-        // A hidden or quoted copy must not mask the one that the reader is shown.
-        let listed = &mut message.links[index].place;
-        let stands_out = matches!(place, LinkPlace::FormAction | LinkPlace::QrCode);
-        if stands_out || matches!(listed, LinkPlace::Unseen | LinkPlace::Quoted) {
-            *listed = place;
-        }
-        return;
+        return promote(&mut message.links[index], place);
     }
     texts.insert(text.clone(), message.links.len());
     // Folding makes a look-alike read as the real name, unless the target is that very look-alike.
@@ -215,5 +219,13 @@ pub fn add_image_hosts(message: &mut Message, page: &Page) {
                 .image_hosts
                 .extend(host.filter(|host| hosts.insert(host.clone())));
         }
+    }
+}
+
+/// A hidden or quoted copy of a link must not mask the one that the reader is shown.
+fn promote(listed: &mut Link, place: LinkPlace) {
+    let stands_out = matches!(place, LinkPlace::FormAction | LinkPlace::QrCode);
+    if stands_out || matches!(listed.place, LinkPlace::Unseen | LinkPlace::Quoted) {
+        listed.place = place;
     }
 }

@@ -1,6 +1,6 @@
 //! What a recipient would see of one message.
 
-use super::{Address, Domain, Limit, Link, Mailbox, OddLink};
+use super::{Address, Attachment, Domain, Limit, Link, Mailbox, OddLink, Uninspected};
 
 #[derive(Clone, Debug, Default)]
 pub struct Message {
@@ -23,6 +23,7 @@ pub struct Message {
     pub is_html: bool,
     pub form: Option<Form>,
     pub disguise: Disguise,
+    /// Pictures that are part of the body are not listed.
     pub attachments: Vec<Attachment>,
     /// Attached messages. Their headers, text and links are never mixed into this one's.
     pub attached: Vec<Message>,
@@ -32,6 +33,7 @@ pub struct Message {
     pub is_encrypted: bool,
     /// The limits that stopped this message from being read in full.
     pub exceeded: Vec<Limit>,
+    pub uninspected: Uninspected,
 }
 
 impl Message {
@@ -93,11 +95,4 @@ pub struct Disguise {
     pub in_headers: usize,
     pub in_text: usize,
     pub in_links: usize,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Attachment {
-    pub name: String,
-    /// The text inside a document, invitation or page, folded.
-    pub text: String,
 }

@@ -1,8 +1,10 @@
 //! Bytes to [`Message`]: what the recipient would see. No I/O.
 
 mod address;
+mod attachment;
 mod bare_links;
 mod body;
+mod carried;
 mod encoding;
 mod fold;
 mod headers;
@@ -17,6 +19,8 @@ mod read;
 mod unwrap;
 
 pub use address::*;
+pub use attachment::*;
+pub use carried::Uninspected;
 pub use fold::fold;
 pub use limits::{Limit, MAX_MESSAGE_BYTES};
 pub use link::{Link, LinkPlace, OddLink};

@@ -1,10 +1,12 @@
 //! Walks the MIME tree and sorts its parts into body, attachments and attached messages.
 
 use super::body::Body;
+use super::carried::{File, Opener};
 use super::encoding::{self, decode_words};
-use super::limits::{MAX_MESSAGE_BYTES, MAX_NESTING, MAX_PARTS};
+use super::limits::{MAX_LINKS, MAX_MESSAGE_BYTES, MAX_NESTING, MAX_PARTS};
+use super::link_list::LinkList;
 use super::mime::{Part, first_line};
-use super::{Attachment, Limit, Message, headers};
+use super::{Limit, Message, headers};
 
 impl Message {
     /// Reads whatever can be read. A limit that got in the way is listed in `exceeded`.
@@ -51,9 +53,10 @@ fn read_message(raw: &[u8], spent: &mut Spent, depth: usize) -> Message {
     });
     let mut reader = Reader {
         body: Body::default(),
+        opener: Opener::new(),
         spent,
     };
-    reader.body.links.spent = reader.spent.links;
+    reader.body.links = LinkList::with_room(MAX_LINKS.saturating_sub(reader.spent.links));
     headers::read(&root.fields, &mut reader.body.message);
     reader.read(
         &root,
@@ -63,13 +66,15 @@ fn read_message(raw: &[u8], spent: &mut Spent, depth: usize) -> Message {
             in_digest: false,
         },
     );
-    let message = reader.body.finish();
+    let mut message = reader.body.finish();
+    reader.opener.finish(&mut message);
     spent.links += message.links.len();
     message
 }
 
 struct Reader<'a> {
     body: Body,
+    opener: Opener,
     spent: &'a mut Spent,
 }
 
@@ -122,10 +127,7 @@ impl Reader<'_> {
             {
                 message.is_encrypted = true;
             }
-            _ => message.attachments.push(Attachment {
-                name: name.unwrap_or_default(),
-                ..Attachment::default()
-            }),
+            _ => self.read_file(part, &name.unwrap_or_default()),
         }
     }
 
@@ -136,6 +138,25 @@ impl Reader<'_> {
             is_html,
             at.is_shown,
         );
+    }
+
+    fn read_file(&mut self, part: &Part<'_>, name: &str) {
+        let message = &mut self.body.message;
+        let bytes = part.bytes().into_owned().into();
+        let is_referred_to = part.field("content-id").is_some();
+        let is_inline = !part.is_attachment() && (is_referred_to || name.is_empty());
+        if is_inline && self.opener.embed(&bytes) {
+            // Those that the markup refers to are counted with it.
+            message.images += usize::from(!(message.is_html && is_referred_to));
+        } else {
+            let file = File {
+                name,
+                media_type: part.media_type(),
+                charset: part.parameter("charset"),
+                bytes,
+            };
+            self.opener.attach(file, &mut message.attachments);
+        }
     }
 
     fn read_multipart(&mut self, part: &Part<'_>, subtype: &str, at: Position) {

@@ -84,6 +84,19 @@ kinds! {
 
     Attachments {
         ExecutableAttachment Deception 3.0, 2.0 "carries a program, {file}";
+        PackedExecutable Deception 3.0, 2.0 "carries a program, {file}, packed inside another file";
+        DisguisedAttachment Deception 3.0, 2.0 "carries {file}, which is not the kind of file that its name suggests";
+        MacroDocument Deception 1.0, 2.0 "carries a document with macros, {file}";
+        RemoteContentDocument Deception 2.0, 2.0 "carries a document, {file}, that loads content from the internet when opened";
+        HtmlAttachment Hint 0.5, 1.5 "carries a web page, {file}";
+        AttachedPasswordForm Deception 3.5, 2.0 "carries a page that asks for a password, {file}";
+        RedirectingAttachment Deception 3.5, 2.0 "carries {file}, which sends whoever opens it to a website";
+        ObfuscatedAttachment Deception 3.0, 2.0 "carries {file}, whose script hides what it does";
+        SmuggledFile Deception 4.0, 2.0 "carries a page, {file}, that unpacks a hidden download";
+        ScriptedSvg Deception 3.0, 2.0 "carries a picture that runs a script, {file}";
+        LockedArchiveWithPassword Deception 2.5, 2.0 "carries {file}, which scanners cannot open, and gives its password";
+        UnopenedAttachment Hint 0.2, 0.8 "carries {file}, which could not be opened for inspection";
+        PartlyInspectedAttachment Hint 0.0, 0.3 "carries {file}, which is too large to inspect in full";
     }
 
     History {

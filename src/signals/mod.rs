@@ -1,5 +1,6 @@
 //! A [`Message`](crate::mail::Message) to typed [`Finding`]s, one file per family.
 
+pub mod attachments;
 mod authentication;
 mod finding;
 mod kind;

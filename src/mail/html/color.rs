@@ -25,6 +25,13 @@ impl Color {
         }
     }
 
+    pub fn shade(self) -> Option<u8> {
+        match self {
+            Self::Rgb(rgb) => Some(shade(rgb)),
+            _ => None,
+        }
+    }
+
     pub fn vanishes_on(self, background: Self) -> bool {
         match (self, background) {
             (Self::Transparent, _) => true,
@@ -65,4 +72,9 @@ fn function(value: &str) -> Option<Color> {
         0.95.. => Some(Color::Rgb(rgb)),
         _ => None,
     }
+}
+
+pub fn shade(rgb: [u8; 3]) -> u8 {
+    let [red, green, blue] = rgb.map(u16::from);
+    ((77 * red + 150 * green + 29 * blue) >> 8) as u8
 }

@@ -56,6 +56,8 @@ impl Name {
             b"div" | b"center" | b"blockquote" | b"pre" | b"form" | b"section" | b"article"
             | b"header" | b"footer" | b"main" | b"nav" | b"aside" | b"address" | b"fieldset"
             | b"figure" | b"caption" | b"option" | b"text" => (Layout::Block, shared()),
+            // The paragraphs of Office and OpenDocument files.
+            b"w:p" | b"a:p" | b"si" | b"text:p" | b"text:h" => (Layout::Block, shared()),
             b"br" | b"hr" | b"img" | b"image" | b"input" | b"meta" | b"link" | b"base"
             | b"area" | b"col" | b"embed" | b"source" | b"wbr" | b"head" | b"frame" | b"param"
             | b"track" => (Layout::Void, shared()),

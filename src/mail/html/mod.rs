@@ -2,16 +2,20 @@
 
 mod color;
 mod elements;
+mod embedded;
 mod render;
 mod sheet;
+mod sketch;
 mod style;
 mod tokens;
 
 use std::ops::Range;
 
 use super::{Form, LinkPlace};
+pub use color::shade;
 use render::Renderer;
 use sheet::Sheet;
+pub use sketch::Sketch;
 
 /// Texts are not yet folded.
 #[derive(Debug, Default)]
@@ -28,7 +32,15 @@ pub struct Page {
     pub images: usize,
     /// The scheme and host of remote images.
     pub image_origins: Vec<String>,
+    /// The Base64 of `data:` images.
+    pub embedded_pictures: Vec<Vec<u8>>,
     pub form: Option<Form>,
+    /// The code and addresses of scripts, and of handlers that run without a click.
+    pub scripts: String,
+    /// A `<meta>` element sends the reader to another site.
+    pub refreshes: bool,
+    /// It has enough table cells or block characters to draw a QR code.
+    pub may_draw_code: bool,
     /// The stretches of `text` that quote earlier mail, in order.
     quotations: Vec<Range<usize>>,
 }
@@ -50,6 +62,14 @@ impl Page {
             tokens::feed(html, &mut renderer);
         }
         renderer.finish()
+    }
+
+    /// What the page draws with its table cells, and with its characters.
+    pub fn sketches(html: &str) -> [Sketch; 2] {
+        let mut renderer = Renderer::new(Sheet::default());
+        renderer.sketches = Some(Default::default());
+        tokens::feed(html, &mut renderer);
+        renderer.sketches.unwrap_or_default()
     }
 
     pub fn is_quoted(&self, at: usize) -> bool {

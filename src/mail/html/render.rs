@@ -6,22 +6,25 @@ use rustc_hash::FxHashMap;
 use super::color::Color;
 use super::elements::{Context, Layout, Name, OpenElements};
 use super::sheet::Sheet;
-use super::style::{Declarations, Style, normalise, pixels};
+use super::sketch::{FEWEST_MARKS, Sketch};
+use super::style::{Declarations, Style, normalise};
 use super::tokens::Tag;
 use super::{Page, Target};
-use crate::mail::encoding::{starts_with_any_case, utf8};
+use crate::mail::LinkPlace;
+use crate::mail::encoding::utf8;
 use crate::mail::limits::MAX_LINKS;
-use crate::mail::{Form, LinkPlace};
 
 /// Repeats count here, so this lies well above the limit on distinct links.
 const MAX_TARGETS: usize = 10 * MAX_LINKS;
 const MAX_REMEMBERED_STYLES: usize = 1024;
-const TRACKING_PIXEL: f32 = 3.0;
+/// No layout has rows as long as those of a drawn code.
+const CELLS_IN_DRAWN_ROW: usize = 11;
 
 /// Where the content of an element that holds no markup goes.
 #[derive(Clone, Copy, PartialEq)]
 enum RawText {
     Css,
+    Script,
     Ignored,
 }
 
@@ -38,7 +41,14 @@ pub struct Renderer {
     elements: OpenElements,
     anchor: Option<Anchor>,
     raw_text: Option<RawText>,
-    css: Vec<u8>,
+    raw_content: Vec<u8>,
+    /// Within SVG, any tag can close itself.
+    is_foreign: bool,
+    cells: usize,
+    cells_in_row: usize,
+    has_long_row: bool,
+    /// What cells and characters draw, if that is asked for.
+    pub sketches: Option<[Sketch; 2]>,
     sheet: Sheet,
     /// A rule came after text that it may apply to.
     is_sheet_late: bool,
@@ -55,7 +65,12 @@ impl Renderer {
             elements: OpenElements::new(),
             anchor: None,
             raw_text: None,
-            css: Vec::new(),
+            raw_content: Vec::new(),
+            is_foreign: false,
+            cells: 0,
+            cells_in_row: 0,
+            has_long_row: false,
+            sketches: None,
             sheet,
             is_sheet_late: false,
             inline_styles: FxHashMap::default(),
@@ -67,19 +82,24 @@ impl Renderer {
     }
 
     pub fn finish(mut self) -> Page {
+        self.end_raw_text();
         self.end_anchor();
         self.page.text = utf8(&self.visible).into_owned();
         self.page.hidden_text = utf8(&self.hidden).into_owned();
+        self.page.may_draw_code =
+            self.has_long_row && self.cells > FEWEST_MARKS || Sketch::has_blocks(&self.page.text);
         self.page
     }
 
     pub fn text(&mut self, text: &[u8]) {
-        match self.raw_text {
-            Some(RawText::Css) => return self.css.extend_from_slice(text),
-            Some(RawText::Ignored) => return,
-            None => {}
+        if self.raw_text.is_some() {
+            return self.raw_content.extend_from_slice(text);
         }
         let context = self.elements.context();
+        if let Some([_, characters]) = &mut self.sketches {
+            let (ink, paper) = context.appearance.ink_and_paper();
+            characters.write(&utf8(text), ink, paper);
+        }
         if !context.appearance.shows_text() {
             // A space too small or too pale to see still parts two words.
             if context.appearance.shows_boxes() && text.trim_ascii().is_empty() {
@@ -102,24 +122,51 @@ impl Renderer {
     pub fn start_tag(&mut self, tag: &Tag) -> Option<State> {
         let (raw_text, state) = match tag.name.as_slice() {
             b"style" => (RawText::Css, State::RawText),
-            b"script" => (RawText::Ignored, State::ScriptData),
-            b"title" if !tag.is_self_closing => (RawText::Ignored, State::RcData),
+            b"script" => {
+                let source = ["src", "href", "xlink:href"]
+                    .into_iter()
+                    .find_map(|name| tag.get(name));
+                self.page.add_script(source.unwrap_or_default());
+                let is_data = tag.get("type").is_some_and(|kind| kind.ends_with(b"json"));
+                (
+                    if is_data {
+                        RawText::Ignored
+                    } else {
+                        RawText::Script
+                    },
+                    State::ScriptData,
+                )
+            }
+            b"title" => (RawText::Ignored, State::RcData),
             _ => {
                 self.open(tag);
                 return None;
             }
         };
+        if tag.is_self_closing && (self.is_foreign || raw_text == RawText::Ignored) {
+            return None;
+        }
         self.raw_text = Some(raw_text);
         Some(state)
     }
 
-    pub fn end_tag(&mut self, name: &[u8]) {
-        if self.raw_text.take() == Some(RawText::Css) {
-            let rules = self.sheet.rules;
-            self.sheet.add(&std::mem::take(&mut self.css));
-            self.is_sheet_late |=
-                self.sheet.rules > rules && self.visible.len() + self.hidden.len() > 0;
+    fn end_raw_text(&mut self) {
+        match self.raw_text.take() {
+            Some(RawText::Css) => {
+                let rules = self.sheet.rules;
+                self.sheet.add(&self.raw_content);
+                self.is_sheet_late |=
+                    self.sheet.rules > rules && self.visible.len() + self.hidden.len() > 0;
+            }
+            Some(RawText::Script) => self.page.add_script(&self.raw_content),
+            _ => {}
         }
+        self.raw_content.clear();
+    }
+
+    pub fn end_tag(&mut self, name: &[u8]) {
+        self.end_raw_text();
+        self.is_foreign &= name != b"svg";
         if matches!(name, b"body" | b"html") {
             return;
         }
@@ -127,7 +174,7 @@ impl Renderer {
         self.break_for(element, name, self.elements.context());
         self.elements.close(element);
         let left_cell = |anchor: &Anchor| anchor.cell_depth > self.elements.cell_depth();
-        if name == b"a" || self.anchor.as_ref().is_some_and(left_cell) {
+        if matches!(name, b"a" | b"text:a") || self.anchor.as_ref().is_some_and(left_cell) {
             self.end_anchor();
         }
     }
@@ -137,22 +184,54 @@ impl Renderer {
         self.elements.make_way_for(element);
         let context = self.context_of(tag);
         self.break_for(element, &tag.name, context);
-        let is_foreign_and_empty = tag.is_self_closing && tag.name.contains(&b':');
+        let is_foreign_and_empty =
+            tag.is_self_closing && (self.is_foreign || tag.name.contains(&b':'));
         if element.layout != Layout::Void && !is_foreign_and_empty {
             self.elements.open(element, context);
         }
         let is_shown = context.appearance.shows_boxes();
         match tag.name.as_slice() {
-            b"a" => self.start_anchor(tag, context),
-            b"img" | b"image" => self.image(tag, is_shown),
+            b"a" | b"text:a" => self.start_anchor(tag, context),
+            b"img" | b"image" => {
+                let is_seen = self.page.add_image(tag, is_shown);
+                self.anchor
+                    .iter_mut()
+                    .for_each(|anchor| anchor.has_image |= is_seen);
+            }
+            b"td" | b"th" => self.cell(tag, context),
+            b"tr" => self.cells_in_row = 0,
+            b"svg" => self.is_foreign = true,
             b"area" => self.add_target(tag.get("href"), LinkPlace::Image),
             b"v:roundrect" | b"v:rect" => self.add_target(tag.get("href"), LinkPlace::Unseen),
             b"iframe" | b"frame" | b"embed" => self.add_target(tag.get("src"), LinkPlace::Unseen),
             b"base" if self.page.base.is_none() => self.page.base = tag.get("href").map(owned),
-            b"meta" => self.add_target(refresh_target(tag), LinkPlace::Unseen),
+            b"meta" => {
+                let target = self.page.add_meta(tag);
+                self.add_target(target, LinkPlace::Unseen);
+            }
             b"form" => self.add_target(tag.get("action"), LinkPlace::FormAction),
-            b"input" | b"button" | b"textarea" => self.control(tag, is_shown),
+            b"input" | b"button" | b"textarea" => {
+                self.add_target(tag.get("formaction"), LinkPlace::FormAction);
+                if let Some(label) = self.page.add_control(tag).filter(|_| is_shown) {
+                    [b" ", label, b" "]
+                        .into_iter()
+                        .for_each(|text| self.text(text));
+                }
+            }
             _ => {}
+        }
+    }
+
+    fn cell(&mut self, tag: &Tag, context: Context) {
+        self.cells += 1;
+        self.cells_in_row += 1;
+        self.has_long_row |= self.cells_in_row >= CELLS_IN_DRAWN_ROW;
+        if let Some([cells, _]) = &mut self.sketches {
+            if self.cells_in_row == 1 {
+                cells.end_line();
+            }
+            let span = tag.get("colspan").and_then(|span| utf8(span).parse().ok());
+            cells.push([context.appearance.ink_and_paper().1; 2], span.unwrap_or(1));
         }
     }
 
@@ -163,6 +242,9 @@ impl Renderer {
             Layout::Cell => b' ',
             _ => b'\n',
         };
+        if let (Some([_, characters]), b'\n') = (&mut self.sketches, separator) {
+            characters.end_line();
+        }
         separate(&mut self.hidden, separator);
         if context.appearance.shows_boxes() {
             separate(&mut self.visible, separator);
@@ -180,6 +262,9 @@ impl Renderer {
                 (b"style", _) => inline = self.inline_style(value),
                 (b"class", _) => classes = value,
                 (b"id", _) => id = value,
+                (b"onload" | b"onerror" | b"onbegin" | b"onpageshow" | b"onanimationstart", _) => {
+                    self.page.add_script(value)
+                }
                 (b"hidden", _) => implied.is_undisplayed = Some(true),
                 (b"bgcolor", _) if implied.background.is_none() => {
                     implied.background = color(value)
@@ -273,83 +358,10 @@ impl Renderer {
             self.page.is_cut = true;
         }
     }
-
-    fn image(&mut self, tag: &Tag, is_shown: bool) {
-        let source = tag.get("src").unwrap_or_default();
-        if starts_with_any_case(source, "http") || source.starts_with(b"//") {
-            let origin = &source[..memchr::memchr_iter(b'/', source)
-                .nth(2)
-                .unwrap_or(source.len())];
-            let origins = &mut self.page.image_origins;
-            if origins.len() < MAX_TARGETS
-                && origins.last().is_none_or(|last| last.as_bytes() != origin)
-            {
-                origins.push(owned(origin));
-            }
-        }
-        let is_speck = |side| {
-            tag.get(side)
-                .and_then(|size| pixels(&utf8(size)))
-                .is_some_and(|size| size <= TRACKING_PIXEL)
-        };
-        if !is_shown || is_speck("width") || is_speck("height") {
-            return;
-        }
-        self.page.images += 1;
-        if let Some(anchor) = &mut self.anchor {
-            anchor.has_image = true;
-        }
-        crate::mail::body::append(
-            &mut self.page.descriptions,
-            &utf8(tag.get("alt").unwrap_or_default()),
-        );
-    }
-
-    fn control(&mut self, tag: &Tag, is_shown: bool) {
-        self.add_target(tag.get("formaction"), LinkPlace::FormAction);
-        let kind = tag.get("type").unwrap_or_default().to_ascii_lowercase();
-        let is_named_password = |name| {
-            tag.get(name)
-                .is_some_and(|value| starts_with_any_case(value, "passw"))
-        };
-        let (form, label) = match kind.as_slice() {
-            _ if tag.name == b"button" => (None, None),
-            // Check boxes drive the menus and carousels of newsletters.
-            b"hidden" | b"checkbox" | b"radio" => (None, None),
-            b"submit" | b"button" | b"image" | b"reset" => (Some(Form::Plain), tag.get("value")),
-            _ if ["type", "name", "id", "placeholder"]
-                .into_iter()
-                .any(is_named_password) =>
-            {
-                (Some(Form::Password), tag.get("placeholder"))
-            }
-            _ => (Some(Form::Plain), tag.get("placeholder")),
-        };
-        self.page.form = self.page.form.max(form);
-        if let Some(label) = label.filter(|_| is_shown) {
-            [b" ", label, b" "]
-                .into_iter()
-                .for_each(|text| self.text(text));
-        }
-    }
 }
 
 fn owned(bytes: &[u8]) -> String {
     utf8(bytes).into_owned()
-}
-
-/// The address in `<meta http-equiv=refresh content="0; url=…">`.
-fn refresh_target(tag: &Tag) -> Option<&[u8]> {
-    tag.get("http-equiv")
-        .filter(|name| name.eq_ignore_ascii_case(b"refresh"))?;
-    let content = tag.get("content")?;
-    let mut target = content[memchr::memchr2(b';', b',', content)? + 1..].trim_ascii();
-    if starts_with_any_case(target, "url") {
-        target = target[3..].trim_ascii().strip_prefix(b"=")?.trim_ascii();
-    }
-    target
-        .split(|b| matches!(b, b'\'' | b'"'))
-        .find(|piece| !piece.is_empty())
 }
 
 /// Ends a word or a line, once.

@@ -162,7 +162,7 @@ pub struct Appearance {
     is_invisible: bool,
     is_tiny: bool,
     color: Color,
-    pub background: Color,
+    background: Color,
 }
 
 impl Appearance {
@@ -187,6 +187,20 @@ impl Appearance {
                 .filter(|&color| color != Color::Transparent)
                 .unwrap_or(self.background),
         }
+    }
+
+    /// The shades of the text and of its background.
+    pub fn ink_and_paper(self) -> (u8, u8) {
+        let paper = self.background.shade().unwrap_or(u8::MAX);
+        let is_clear = self.color == Color::Transparent || self.is_invisible;
+        (
+            if is_clear {
+                paper
+            } else {
+                self.color.shade().unwrap_or(0)
+            },
+            paper,
+        )
     }
 
     pub fn shows_boxes(self) -> bool {

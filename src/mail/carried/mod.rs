@@ -1,0 +1,151 @@
+//! What a message carries. Cheap looks are taken while it is read, costly ones on request.
+
+mod archive;
+mod calendar;
+mod format;
+mod inspect;
+mod name;
+mod office;
+mod page;
+mod pdf;
+mod picture;
+mod qr;
+mod rtf;
+mod tnef;
+
+use bytes::Bytes;
+
+use super::body::append;
+use super::encoding;
+use super::fold::fold;
+use super::html::Page;
+
+use super::link_list::LinkList;
+use super::{Attachment, Feature, Format, LinkPlace, Message, Unread};
+pub use inspect::Uninspected;
+
+/// Documents hold more links and text than bodies do, so passing these is no offence.
+const MAX_CARRIED_LINKS: usize = 2_000;
+const MAX_TEXT_BYTES: usize = 256 << 10;
+/// Containers within one another.
+const MAX_DEPTH: usize = 3;
+
+/// A file, and what its sender says it is.
+#[derive(Default)]
+pub struct File<'a> {
+    pub name: &'a str,
+    pub media_type: Option<(&'a str, &'a str)>,
+    pub charset: Option<&'a str>,
+    pub bytes: Bytes,
+}
+
+/// Opens one message's files and gathers their links.
+pub struct Opener {
+    /// Holds the links until they join the message's own.
+    found: Message,
+    links: LinkList,
+    uninspected: Uninspected,
+}
+
+impl Opener {
+    pub fn new() -> Self {
+        Self {
+            found: Message::default(),
+            links: LinkList::with_room(MAX_CARRIED_LINKS),
+            uninspected: Uninspected::default(),
+        }
+    }
+
+    /// Lists a file in `attachments`, followed by those that it only wraps.
+    pub fn attach(&mut self, file: File<'_>, attachments: &mut Vec<Attachment>) {
+        let mut attachment = self.glance(file, 0);
+        let is_wrapper = attachment.format == Format::Tnef;
+        let wrapped = if is_wrapper {
+            std::mem::take(&mut attachment.members)
+        } else {
+            Vec::new()
+        };
+        attachments.push(attachment);
+        attachments.extend(wrapped);
+    }
+
+    /// Keeps a picture that is part of the body for a later look. False if it is no picture.
+    pub fn embed(&mut self, bytes: &Bytes) -> bool {
+        let is_picture = format::by_content(bytes) == Some(Format::Picture);
+        self.uninspected
+            .pictures
+            .extend(is_picture.then(|| bytes.clone()));
+        is_picture
+    }
+
+    pub fn finish(self, message: &mut Message) {
+        message.uninspected.extend(self.uninspected);
+        LinkList::adopt(message, self.found.links);
+    }
+
+    fn glance(&mut self, file: File<'_>, depth: usize) -> Attachment {
+        let mut attachment = name::describe(file.name, file.bytes.clone(), file.media_type);
+        let text = || encoding::text(&file.bytes, format::charset(&file.bytes).or(file.charset));
+        match attachment.format {
+            Format::Html | Format::Svg => page::read(self, &mut attachment, &text(), 0),
+            Format::Calendar => calendar::read(self, &mut attachment, &text()),
+            Format::Text => self.add_text(&mut attachment, &text()),
+            Format::Zip => {
+                let listed = inspect::guarded(|| archive::list(&mut attachment));
+                attachment.unread = listed.err();
+            }
+            Format::CompoundFile => office::glance_at_compound_file(&mut attachment),
+            Format::OtherArchive => attachment.unread = Some(Unread::Unsupported),
+            Format::Tnef if depth < MAX_DEPTH => tnef::read(self, &mut attachment, depth),
+            Format::Tnef => attachment.unread = Some(Unread::OverBudget),
+            _ => {}
+        }
+        if name::is_script(&attachment.name) {
+            attachment.note(Feature::Runs, page::is_dropper(&text()));
+        }
+        self.uninspected.has_files |= inspect::is_wanted(&attachment);
+        attachment
+    }
+
+    fn add_text(&mut self, attachment: &mut Attachment, text: &str) {
+        let text = keep_text(attachment, text);
+        self.add_written_links(attachment, text);
+    }
+
+    fn add_written_links(&mut self, attachment: &mut Attachment, text: &str) {
+        self.links
+            .add_text(&mut self.found, text, Some(LinkPlace::Attachment));
+        self.check_room(attachment);
+    }
+
+    fn add_link(&mut self, attachment: &mut Attachment, href: &str) {
+        self.links
+            .add(&mut self.found, href, None, "", LinkPlace::Attachment);
+        self.check_room(attachment);
+    }
+
+    fn add_page(&mut self, attachment: &mut Attachment, page: &Page, html: &str) {
+        keep_text(attachment, &page.text);
+        self.links
+            .add_page(&mut self.found, page, Some(LinkPlace::Attachment));
+        self.uninspected.add_page(page, html);
+        self.check_room(attachment);
+    }
+
+    fn check_room(&mut self, attachment: &mut Attachment) {
+        if self.found.exceeded.drain(..).next().is_some() {
+            attachment.unread.get_or_insert(Unread::OverBudget);
+        }
+    }
+}
+
+/// Returns as much as there was room for.
+fn keep_text<'a>(attachment: &mut Attachment, text: &'a str) -> &'a str {
+    let room = MAX_TEXT_BYTES.saturating_sub(attachment.text.len());
+    if text.len() > room {
+        attachment.unread.get_or_insert(Unread::OverBudget);
+    }
+    let text = &text[..text.floor_char_boundary(room)];
+    append(&mut attachment.text, &fold(text));
+    text
+}
