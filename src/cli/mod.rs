@@ -1,7 +1,12 @@
 //! The command line: one file per subcommand.
 
+mod eval;
+mod output;
+mod scan;
 mod serve;
 pub mod setup;
+mod train;
+mod url;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,6 +14,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::settings::Settings;
+
+/// For every thread that reads mail, so that the daemon can read whatever `scan` can.
+const STACK_BYTES: usize = 8 << 20;
 
 /// A phishing filter that says in plain words why.
 #[derive(Parser)]
@@ -25,6 +33,15 @@ pub struct Cli {
 enum Command {
     /// Run the daemon: the milter and the HTTP API
     Serve,
+    /// Judge stored mail. Changes nothing and needs no daemon
+    Scan(scan::Args),
+    /// Judge links, without opening them
+    Url(url::Args),
+    /// Train a model on labelled mail or links
+    #[command(subcommand)]
+    Train(train::Model),
+    /// Measure the filter on labelled mail or links
+    Eval(eval::Args),
     /// Print the settings in force
     Settings,
     /// Download ONNX Runtime, which runs the neural models
@@ -47,6 +64,10 @@ impl Cli {
         let settings = Settings::load(self.config.as_deref())?;
         match self.command {
             Command::Serve => serve::run(&settings),
+            Command::Scan(args) => scan::run(&args, &settings),
+            Command::Url(args) => url::run(&args, &settings),
+            Command::Train(model) => train::run(model, &settings),
+            Command::Eval(args) => eval::run(&args, &settings),
             Command::Setup(args) => setup::run(args, &settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);

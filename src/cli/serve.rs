@@ -14,8 +14,6 @@ use crate::gateways::http;
 use crate::gateways::milter::Milter;
 use crate::settings::{LogFormat, LogLevel, LogSettings, Settings};
 
-/// As much as the main thread has, so that the daemon can read whatever `scan` can.
-const STACK_BYTES: usize = 8 << 20;
 /// Moving bytes is a small part of the work, and each idle thread costs wake-ups.
 const CORES_PER_NETWORK_THREAD: usize = 4;
 /// Added to a message's deadline, for the rest of it to arrive.
@@ -25,10 +23,13 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
     super::setup::ensure(settings);
     start_log(&settings.log);
     let filter = Filter::load(settings)?;
+    if let Some(missing) = &filter.missing {
+        tracing::warn!("filtering without the URL model and the transformer: {missing}");
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores.div_ceil(CORES_PER_NETWORK_THREAD))
-        .thread_stack_size(STACK_BYTES)
+        .thread_stack_size(super::STACK_BYTES)
         .enable_all()
         .build()?;
     let served = runtime.block_on(serve(settings, filter));

@@ -1,1 +1,5 @@
 //! The sentence that says why.
+
+mod template;
+
+pub use template::{Tone, detail, sentence};

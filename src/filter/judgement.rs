@@ -2,26 +2,8 @@
 
 use serde::Serialize;
 
+use super::Verdict;
 use crate::signals::{Finding, Kind};
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, serde::Deserialize, strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Verdict {
-    Phishing,
-    Suspicious,
-    Clean,
-    /// A fault of ours kept the message from being judged.
-    Unchecked,
-}
-
-impl Verdict {
-    pub fn is_flagged(self) -> bool {
-        matches!(self, Self::Phishing | Self::Suspicious)
-    }
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Judgement {
@@ -54,8 +36,9 @@ pub struct WeighedFinding {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ScoredUrl {
-    pub url: String,
-    /// `None` for a link that the URL model did not need to read.
+    #[serde(serialize_with = "as_text")]
+    pub url: url::Url,
+    /// `None` until the URL model has read it, which a verdict needs for only a few links.
     pub score: Option<f32>,
 }
 
@@ -79,11 +62,15 @@ impl Judgement {
         Self {
             verdict: Verdict::Unchecked,
             score: 0.0,
-            explanation: format!("This message was not checked: {cause}."),
+            explanation: format!("This was not checked: {cause}."),
             explained_by: ExplainedBy::Template,
             findings: Vec::new(),
             urls: Vec::new(),
             scores: Scores::default(),
         }
     }
+}
+
+fn as_text<S: serde::Serializer>(url: &url::Url, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(url.as_str())
 }

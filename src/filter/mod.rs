@@ -1,18 +1,21 @@
 //! The cascade, fusion and policy: the function that every entrance calls.
 
+mod cascade;
 mod judgement;
 mod policy;
 mod service;
 mod service_mail;
 mod service_workers;
+mod verdict;
 
+pub use cascade::*;
 pub use judgement::*;
 pub use policy::*;
 pub use service::*;
 pub use service_mail::*;
+pub use verdict::*;
 
-use crate::mail::{Address, Message};
-use crate::settings::Settings;
+use crate::mail::Address;
 use crate::signals::{Authentication, Finding};
 
 /// What is known about a message beyond its bytes.
@@ -23,21 +26,4 @@ pub struct Context {
     pub authentication: Authentication,
     /// Findings from stored state: the blacklist, the allow list and sender history.
     pub remembered: Vec<Finding>,
-}
-
-/// Judges messages. It blocks, does no I/O and changes no state.
-pub struct Filter {}
-
-impl Filter {
-    pub fn load(_settings: &Settings) -> anyhow::Result<Self> {
-        Ok(Self {})
-    }
-
-    pub fn judge(&self, _message: &Message, _context: &Context) -> Judgement {
-        Judgement::unchecked("no models are loaded")
-    }
-
-    pub fn judge_url(&self, _link: &crate::mail::Link, _remembered: &[Finding]) -> Judgement {
-        Judgement::unchecked("no models are loaded")
-    }
 }

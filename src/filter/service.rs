@@ -44,7 +44,7 @@ impl Service {
     pub fn new(settings: &Settings, filter: Filter) -> Arc<Self> {
         let limits = &settings.limits;
         Arc::new(Self {
-            workers: Workers::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            workers: Workers::new(filter.parallelism()),
             filter,
             large_slots: Arc::new(Semaphore::new(limits.large_messages.get().into())),
             deadline: limits.deadline(),

@@ -1,3 +1,14 @@
 //! Corpora, training, ONNX export and evaluation.
 
+pub mod corpus;
+pub mod evaluation;
+pub mod examples;
+pub mod fusion;
+pub mod metrics;
+pub mod ngram;
+pub mod noise;
 pub mod onnx;
+mod progress;
+pub mod twins;
+
+pub use progress::progress_bar;

@@ -15,6 +15,7 @@ pub enum Family {
     Requests,
     Evasion,
     Lists,
+    Credit,
 }
 
 /// What a finding can do to the verdict, beyond adding its weight.
@@ -75,14 +76,85 @@ macro_rules! kinds {
 
 kinds! {
     Wording {
-        PhishingWording Hint 1.0, 0.0 "is worded like phishing";
+        PhishingWording Hint 3.2, 0.0 "is worded like phishing";
+        OrdinaryWording Credit -1.2, 0.0 "is worded like ordinary mail";
+        AsksToSignIn Hint 0.8, 0.0 "asks you to sign in or confirm something";
+        AsksToPay Hint 0.6, 0.0 "asks for a payment or payment details";
+        AsksToCall Hint 0.6, 0.0 "asks you to call a number";
+        AsksToOpenFile Hint 0.6, 0.0 "asks you to open a document";
+        AsksForReply Hint 0.6, 0.0 "asks you to reply with something";
+    }
+
+    Authentication {
+        ForgedBrand Impersonation 2.0, 3.0 "uses an address of {brand} without proof that {brand} sent it";
+        AuthenticationFailed Deception 1.0, 1.8 "failed the check that it really comes from {sender}";
+        Unauthenticated Hint 0.7, 1.1 "has no proof that it comes from {sender}";
+    }
+
+    Sender {
+        UnreadableSender Deception 2.0, 1.8 "has no single valid sender address";
+        OfficeOnFreeMail Deception 1.2, 2.0 "signs as an organisation but comes from a personal mailbox at {sender}";
+        FreeMailSender Hint 0.2, 0.8 "comes from a personal mailbox at {sender}";
+        SenderOnSharedHost Deception 1.0, 1.4 "comes from {sender}, a service where anyone can get an address";
+        ThrowawaySender Hint 1.0, 1.2 "comes from a throwaway-looking address at {sender}";
+        RiskySenderDomain Hint 0.5, 0.8 "comes from {sender}, a name like those that phishing uses";
+        UnrelatedName Deception 0.7, 1.6 "signs as {name} but comes from {sender}";
+        AddressInName Deception 1.5, 2.0 "shows {shown} as its sender but comes from {sender}";
+        ReplyElsewhere Deception 0.8, 1.6 "sends your reply to another address, at {target}";
+    }
+
+    Impersonation {
+        BrandImpersonation Impersonation 2.2, 2.6 "claims to be from {brand} but was sent from {sender}";
+        BrandInContent Deception 0.5, 2.0 "uses the name of {brand} but was sent from {sender}";
+        LookalikeSender Impersonation 2.4, 2.6 "comes from {sender}, which resembles {brand}";
+        LookalikeLink Impersonation 2.2, 2.6 "links to {target}, which resembles {brand}";
+        ProtectedName Impersonation 3.6, 2.4 "uses the name of {name} but comes from outside, from {sender}";
+        PosesAsOwnDomain Impersonation 1.6, 2.6 "speaks as {brand} but comes from outside, from {sender}";
+        PosesAsOffice Deception 0.3, 1.5 "signs as {name} but comes from outside, from {sender}";
+    }
+
+    Links {
+        ForeignLink Deception 0.6, 1.8 "comes from {sender} but links to {target}";
+        RiskyLink Hint 1.2, 1.4 "links to an address at {target} that looks like phishing";
+        PhishingShape Hint 24.0, 0.0 "is built like the links in phishing";
+        OrdinaryShape Credit -6.0, 0.0 "is built like an ordinary link";
+        IpfsLink Deception 1.6, 1.8 "links to an anonymous page, through {target}";
+        FormBuilderLink Deception 0.3, 1.4 "links to a form at {target}, where anyone can make one";
+        ShortenedLink Deception 0.5, 1.2 "hides where its link leads behind {target}";
+        FreeHostingLink Deception 0.7, 1.4 "links to {target}, where anyone can put up a page";
+        SharedFileLink Hint 0.0, 0.4 "links to a file shared at {target}";
+        IpAddressLink Deception 1.4, 1.8 "links to a bare network address, {target}";
+        HiddenHost Deception 1.6, 1.8 "disguises that its link opens {target}";
+        RedirectedLink Deception 0.6, 1.4 "passes through another site on its way to {target}";
+        AddressInLink Deception 0.5, 1.6 "hands your address to {target} in its link";
+        LinkTextMismatch Deception 1.0, 2.0 "shows {shown} in a link that opens {target}";
+        QrCodeLink Deception 0.8, 2.0 "has a QR code that leads to {target}";
+        LinkInAttachment Deception 0.2, 1.0 "has an attachment that links to {target}";
+        ScriptLink Deception 1.0, 1.6 "has a link that runs code or holds a whole page";
+        BrokenLink Hint 0.3, 0.5 "has a link that is not a valid address";
+        PasswordForm Impersonation 4.0, 2.5 "has a form that asks for a password";
+        FormInBody Deception 0.6, 1.6 "has a form that sends what you type to {target}";
+    }
+
+    Requests {
+        CallbackNumber Deception 0.8, 2.4 "speaks of a charge and gives a number to call, with nothing to show whose it is";
+        GiftCardRequest Deception 0.6, 2.6 "asks for gift cards";
+        ChangedBankDetails Impersonation 0.4, 2.4 "is about a change of bank details";
+        WalletLure Hint 0.6, 1.2 "is about a crypto wallet but comes from no known provider";
     }
 
     Evasion {
         LimitExceeded Warns 1.0, 1.0 "exceeds the {limit} limit and could not be read in full";
+        DisguisedLetters Deception 2.2, 1.6 "disguises its words with invisible, spaced or look-alike letters";
+        HiddenText Hint 0.7, 0.8 "holds a lot of text that is hidden from you";
+        TwoStories Hint 0.4, 0.6 "says different things in its plain and formatted versions";
+        Wordless Hint 0.6, 0.0 "has a picture or a file and hardly any text";
+        RandomTag Hint 0.8, 0.8 "has random letters in its subject or its sender's name";
+        AddressAsName Hint 0.6, 1.0 "calls you by your address instead of your name";
     }
 
     Attachments {
+        AttachedPhishing Deception 5.5, 1.0 "has a phishing message attached";
         ExecutableAttachment Deception 3.0, 2.0 "carries a program, {file}";
         PackedExecutable Deception 3.0, 2.0 "carries a program, {file}, packed inside another file";
         DisguisedAttachment Deception 3.0, 2.0 "carries {file}, which is not the kind of file that its name suggests";
@@ -105,5 +177,13 @@ kinds! {
 
     Lists {
         BlacklistedLink Convicts 8.0, 0.0 "links to {target}, which is on the blacklist";
+    }
+
+    Credit {
+        VerifiedBrand Credit -2.5, -2.0 "was really sent by {brand}";
+        OwnLinks Credit -1.5, -1.8 "links mostly to its sender's own site, {sender}";
+        AuthenticatedSender Credit -1.0, -1.2 "was really sent from {sender}";
+        Conversation Credit -2.0, 0.0 "is marked as a reply or a mailing-list post";
+        DeliveryReport Credit -2.5, -1.5 "is a mail server's delivery report";
     }
 }

@@ -1,10 +1,58 @@
 //! A [`Message`](crate::mail::Message) to typed [`Finding`]s, one file per family.
 
-pub mod attachments;
+mod attachments;
 mod authentication;
+mod brands;
+mod case;
+mod credit;
+mod cues;
+mod evasion;
 mod finding;
+mod impersonation;
 mod kind;
+mod knowledge;
+mod links;
+mod requests;
+mod sender;
+mod services;
+mod spelling;
 
 pub use authentication::*;
+pub use brands::Brands;
+pub use case::{Case, CaseLink, Owner};
 pub use finding::*;
 pub use kind::*;
+pub use knowledge::Knowledge;
+pub use services::{Service, Services};
+
+/// Everything that the signals find in a message.
+pub fn find(case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for family in [
+        sender::find,
+        impersonation::find,
+        links::find,
+        requests::find,
+        evasion::find,
+        credit::find,
+    ] {
+        family(case, &mut findings);
+    }
+    attachments::find(case.message, &mut findings);
+    findings
+}
+
+/// What can be said of a link with no message around it.
+pub fn find_in_link(case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    links::find(case, &mut findings);
+    impersonation::find(case, &mut findings);
+    findings.retain(|finding| !matches!(finding.kind, Kind::ForeignLink | Kind::RiskyLink));
+    findings.extend(links::shape(case));
+    findings
+}
+
+/// A strength that rises from nothing at `from` to 1 at `to`.
+pub fn ramp(value: f32, from: f32, to: f32) -> Option<f32> {
+    (value > from).then(|| ((value - from) / (to - from)).min(1.0))
+}

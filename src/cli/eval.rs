@@ -1,0 +1,112 @@
+//! `phishweir eval`: measure the filter on labelled mail.
+
+use std::io::{self, Write};
+
+use strum::IntoEnumIterator;
+
+use super::output::{load_filter, print_json, printable, thread_pool};
+use crate::learn::corpus::Corpus;
+use crate::learn::evaluation::{
+    FALSE_ALARM_RATES, Row, judge_all, text_stage, whole_filter, without_family,
+};
+use crate::learn::metrics::Rate;
+use crate::learn::twins::Sending;
+use crate::settings::Settings;
+use crate::signals::Family;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    corpus: Corpus,
+    /// Print a line of JSON for each row of the tables
+    #[arg(long)]
+    json: bool,
+    /// Print a line of JSON for each message instead, to study the errors
+    #[arg(long)]
+    each: bool,
+    /// Give headers to the bodies that have none, and judge only those
+    #[arg(long, value_name = "HOW")]
+    send: Option<Sending>,
+    /// Add a table of what each family of findings contributes
+    #[arg(long)]
+    ablation: bool,
+}
+
+pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
+    let samples = args.corpus.read()?;
+    let filter = load_filter(settings, false)?;
+    let outcomes =
+        thread_pool(filter.parallelism())?.install(|| judge_all(&filter, &samples, args.send))?;
+    let mut out = io::BufWriter::new(io::stdout());
+    if args.each {
+        outcomes
+            .iter()
+            .try_for_each(|outcome| print_json(&mut out, outcome))?;
+        return Ok(out.flush()?);
+    }
+    let mut tables = vec![
+        ("whole filter", whole_filter(&outcomes)),
+        ("text models", text_stage(&outcomes)),
+    ];
+    if args.ablation {
+        tables.push((
+            "ablation",
+            Family::iter()
+                .flat_map(|family| without_family(&filter, &outcomes, family))
+                .collect(),
+        ));
+    }
+    for (title, rows) in tables.iter().filter(|(_, rows)| !rows.is_empty()) {
+        if args.json {
+            #[derive(serde::Serialize)]
+            struct Line<'a> {
+                table: &'a str,
+                #[serde(flatten)]
+                row: &'a Row,
+            }
+            rows.iter()
+                .try_for_each(|row| print_json(&mut out, &Line { table: title, row }))?;
+        } else {
+            print_table(&mut out, title, rows)?;
+        }
+    }
+    if !args.json {
+        writeln!(out, "Brackets hold 95% intervals. Spam counts neither way.")?;
+    }
+    Ok(out.flush()?)
+}
+
+fn print_table(out: &mut impl Write, title: &str, rows: &[Row]) -> io::Result<()> {
+    let width = rows
+        .iter()
+        .map(|row| row.source.chars().count())
+        .max()
+        .unwrap_or(0)
+        .max(title.len());
+    let limits = FALSE_ALARM_RATES
+        .map(|rate| format!("{:>9}", format!("at {}%", rate * 100.0)))
+        .concat();
+    writeln!(
+        out,
+        "{title:<width$}  {:<10}  {:<31}{:>9}  ROC-AUC{limits}",
+        "label", "flagged", "phishing"
+    )?;
+    for row in rows {
+        let percent = |rate: Rate| format!("{:>8.1}%", rate.share() * 100.0);
+        let auc = row
+            .roc_auc
+            .map(|auc| format!("{auc:>9.4}"))
+            .unwrap_or_default();
+        let recalls = row
+            .recall_at_false_alarms
+            .map(|rates| rates.map(percent).concat())
+            .unwrap_or_default();
+        let (source, called) = (printable(&row.source), row.called_phishing.hits);
+        writeln!(
+            out,
+            "{source:<width$}  {:<10}  {:<31}{called:>9}{auc}{recalls}",
+            row.label, row.flagged
+        )?;
+    }
+    writeln!(out)
+}

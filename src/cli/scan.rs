@@ -1,0 +1,83 @@
+//! `phishweir scan`: judge stored mail.
+
+use std::io::{BufWriter, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::output::{Answer, in_order, load_filter, printable};
+use crate::filter::{Context, Filter, Judgement, Verdict};
+use crate::learn::corpus::{StoredMail, stored_mail};
+use crate::mail::Message;
+use crate::settings::Settings;
+use crate::signals::Authentication;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An .eml file, an mbox, a Maildir, a folder of those, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print a line of JSON for each message
+    #[arg(long)]
+    json: bool,
+    /// No DNS and no downloads
+    #[arg(long)]
+    offline: bool,
+    /// Do not believe the topmost Authentication-Results header: for mail that your own server did not stamp
+    #[arg(long)]
+    no_recorded_auth: bool,
+}
+
+pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
+    let filter = load_filter(settings, args.offline)?;
+    let mut out = BufWriter::new(std::io::stdout());
+    let (mut judged, mut failures) = (0, 0);
+    in_order(
+        filter.parallelism(),
+        args.paths.iter().flat_map(|path| stored_mail(path)),
+        |mail| mail.as_ref().map_or(0, |mail| mail.raw.len()),
+        |mail| judge(&filter, mail?, args),
+        |answer| {
+            match answer {
+                Ok(answer) => {
+                    judged += 1;
+                    failures += usize::from(answer.judgement.verdict == Verdict::Unchecked);
+                    answer.print(&mut out, args.json)?;
+                }
+                Err(error) => {
+                    failures += 1;
+                    eprintln!("phishweir: {}", printable(&format!("{error:#}")));
+                }
+            }
+            Ok(())
+        },
+    )?;
+    out.flush()?;
+    ensure!(failures == 0, "{failures} could not be judged");
+    if judged == 0 {
+        eprintln!("phishweir: there is no mail there");
+    }
+    Ok(())
+}
+
+fn judge(filter: &Filter, mail: StoredMail, args: &Args) -> anyhow::Result<Answer> {
+    let mut context = Context::default();
+    let judged = catch_unwind(AssertUnwindSafe(|| {
+        let mut message = Message::read(&mail.raw);
+        if !args.no_recorded_auth {
+            context.authentication = Authentication::topmost(&message.headers);
+        }
+        filter.judge(&mut message, &context)
+    }));
+    let mut judgement = judged.unwrap_or_else(|_| Judgement::unchecked("the filter failed on it"));
+    if args.json {
+        filter.score_all_links(&mut judgement)?;
+    }
+    Ok(Answer {
+        source: mail.path.display().to_string(),
+        position: mail.position,
+        judgement,
+        authentication_results: context.authentication.recorded,
+    })
+}

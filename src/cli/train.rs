@@ -1,0 +1,81 @@
+//! `phishweir train`: fit a model, and write it where `models.dir` can point.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::output::load_filter;
+use crate::learn::corpus::Corpus;
+use crate::learn::examples::examples;
+use crate::learn::fusion::{FusionTraining, train_fusion};
+use crate::learn::metrics::roc_auc;
+use crate::learn::ngram::{NgramTraining, train_ngram};
+use crate::models::{FUSION_FILE, NGRAM_FILE};
+use crate::settings::Settings;
+
+#[derive(clap::Subcommand)]
+pub enum Model {
+    /// The linear text model
+    Ngram(Args<NgramTraining>),
+    /// The weights of the findings, from whole messages
+    Fusion(Args<FusionTraining>),
+}
+
+#[derive(clap::Args)]
+pub struct Args<Options: clap::Args> {
+    #[command(flatten)]
+    corpus: Corpus,
+    /// The folder to write the model to; set models.dir to it to use the model
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(model: Model, settings: &Settings) -> anyhow::Result<()> {
+    match model {
+        Model::Ngram(args) => {
+            let examples = examples(&args.corpus.read()?)?;
+            eprintln!("Training on {} distinct texts.", examples.len());
+            let model = train_ngram(&examples, &args.options);
+            let scores = |phishing| -> Vec<f32> {
+                let held_out = examples
+                    .iter()
+                    .filter(|example| example.is_validation && example.phishing == phishing);
+                held_out
+                    .map(|example| model.read(&example.text).0.phishing)
+                    .collect()
+            };
+            if let Some(auc) = roc_auc(&scores(true), &scores(false)) {
+                eprintln!(
+                    "ROC-AUC on a held-out tenth of the same sources: {auc:.4}. Other sources will score lower."
+                );
+            }
+            write_model(&args.out, NGRAM_FILE.name, model.as_bytes())
+        }
+        Model::Fusion(args) => {
+            let samples = args.corpus.read()?;
+            let fusion = train_fusion(&load_filter(settings, false)?, &samples, &args.options)?;
+            write_model(&args.out, FUSION_FILE.name, fusion.to_toml().as_bytes())
+        }
+    }
+}
+
+/// A reader of `folder` sees the old file or the new one, never a part.
+pub fn write_model(folder: &Path, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
+    let path = folder.join(name);
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
+        let mut file = tempfile::Builder::new()
+            .permissions(readable)
+            .tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(&path).map_err(|error| error.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))?;
+    eprintln!("Wrote {}.", path.display());
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! The linear text model: hashed word and character n-grams with TF-IDF weights.
+//!
+//! Term frequency is presence within a block, and each passage's vector has unit length.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use anyhow::{Context, ensure};
+
+use super::{ModelFile, ModelText, Reading, TEXT_OUTPUTS, model_file, passages_of};
+use crate::settings::ModelSettings;
+
+const BUCKET_BITS: u32 = 19;
+pub const NGRAM_BUCKETS: usize = 1 << BUCKET_BITS;
+pub const NGRAM_FILE: ModelFile = model_file!("ngram.bin");
+
+const MAGIC: &[u8; 15] = b"phishweir ngram";
+const VERSION: u8 = 1;
+/// A bucket's IDF, in steps of this size, then one signed byte for each output's weight.
+const IDF_STEP: f32 = 1.0 / 16.0;
+const ROW_BYTES: usize = 1 + TEXT_OUTPUTS;
+const HEADER_BYTES: usize = MAGIC.len() + 1 + 2 * TEXT_OUTPUTS * size_of::<f32>();
+
+pub type Outputs = [f32; TEXT_OUTPUTS];
+
+/// Finds the buckets of a block's n-grams, each once.
+pub struct Hasher {
+    seen: Vec<u64>,
+    buckets: Vec<u32>,
+}
+
+impl Default for Hasher {
+    fn default() -> Self {
+        Self {
+            seen: vec![0; NGRAM_BUCKETS / 64],
+            buckets: Vec::new(),
+        }
+    }
+}
+
+impl Hasher {
+    /// Words, pairs of words, and runs of 3 to 5 characters (1 to 3 in scripts without spaces).
+    pub fn buckets(&mut self, block: &str) -> &[u32] {
+        for bucket in self.buckets.drain(..) {
+            self.seen[bucket as usize / 64] = 0;
+        }
+        let mut previous = 0_u64;
+        for word in block
+            .split([' ', '.', ',', '!', '?'])
+            .filter(|word| !word.is_empty())
+        {
+            // The last five characters, twelve bits each, newest lowest.
+            let mut recent = u64::from(b' ');
+            let mut whole = 0_u64;
+            for (before, c) in word.chars().chain([' ']).enumerate() {
+                let code = u64::from(c);
+                recent = recent << 12 | (code ^ code >> 12) & 0xfff;
+                whole = (whole.rotate_left(9) ^ code).wrapping_mul(0x2545_f491_4f6c_dd1d);
+                if c >= '\u{2e80}' {
+                    self.add(code | 1 << 62);
+                    self.add(recent & 0xff_ffff | 1 << 63);
+                }
+                for length in 3..=(before + 2).min(5) {
+                    self.add(recent & ((1 << (12 * length)) - 1));
+                }
+            }
+            self.add(whole);
+            self.add(whole ^ previous.rotate_left(23) ^ 1);
+            previous = whole;
+        }
+        &self.buckets
+    }
+
+    fn add(&mut self, gram: u64) {
+        let mixed = (gram ^ gram >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let bucket = (mixed >> (64 - BUCKET_BITS)) as u32;
+        let (word, bit) = (&mut self.seen[bucket as usize / 64], 1 << (bucket % 64));
+        if *word & bit == 0 {
+            *word |= bit;
+            self.buckets.push(bucket);
+        }
+    }
+}
+
+/// One block's share of a passage's dot products and of its squared length.
+#[derive(Clone, Copy, Default)]
+pub struct BlockSum {
+    pub products: Outputs,
+    pub squares: f32,
+}
+
+impl BlockSum {
+    pub fn add(&mut self, idf: f32, weights: Outputs) {
+        self.squares += idf * idf;
+        for (product, weight) in self.products.iter_mut().zip(weights) {
+            *product += idf * weight;
+        }
+    }
+
+    /// The passage that reads most like phishing: its index, its products once scaled to unit
+    /// length, and the length that it had.
+    pub fn worst_passage(blocks: &[Self]) -> (usize, Outputs, f32) {
+        let scored = passages_of(blocks).enumerate().map(|(index, pair)| {
+            let length = pair
+                .iter()
+                .map(|block| block.squares)
+                .sum::<f32>()
+                .sqrt()
+                .max(1.0);
+            let total =
+                |output: usize| pair.iter().map(|block| block.products[output]).sum::<f32>();
+            (
+                index,
+                std::array::from_fn(|output| total(output) / length),
+                length,
+            )
+        });
+        scored
+            .max_by(|a: &(usize, Outputs, f32), b| a.1[0].total_cmp(&b.1[0]))
+            .unwrap_or_default()
+    }
+}
+
+pub struct NgramModel {
+    file: Cow<'static, [u8]>,
+    steps: Outputs,
+    bias: Outputs,
+}
+
+impl NgramModel {
+    pub fn load(settings: &ModelSettings) -> anyhow::Result<Self> {
+        Self::from_bytes(NGRAM_FILE.read(settings)?).context(NGRAM_FILE.name)
+    }
+
+    pub fn from_bytes(file: Cow<'static, [u8]>) -> anyhow::Result<Self> {
+        ensure!(
+            file.len() > HEADER_BYTES && file.starts_with(MAGIC),
+            "not an n-gram model"
+        );
+        let version = file[MAGIC.len()];
+        ensure!(
+            version == VERSION,
+            "format version {version}; this release reads {VERSION}"
+        );
+        ensure!(
+            file.len() == HEADER_BYTES + NGRAM_BUCKETS * ROW_BYTES,
+            "the file is damaged: wrong length"
+        );
+        let (floats, _) = file[MAGIC.len() + 1..HEADER_BYTES].as_chunks();
+        let outputs = |first: usize| std::array::from_fn(|i| f32::from_le_bytes(floats[first + i]));
+        let (steps, bias): (Outputs, Outputs) = (outputs(0), outputs(TEXT_OUTPUTS));
+        ensure!(
+            steps.iter().chain(&bias).all(|value| value.is_finite()),
+            "the file is damaged"
+        );
+        Ok(Self { file, steps, bias })
+    }
+
+    /// Rounds trained weights to the stored form.
+    pub fn quantise(idf: &[f32], weights: &[Outputs], bias: Outputs) -> Self {
+        let steps: Outputs = std::array::from_fn(|output| {
+            weights
+                .iter()
+                .map(|row| row[output].abs())
+                .fold(f32::MIN_POSITIVE, f32::max)
+                / 127.0
+        });
+        let mut file = [MAGIC.as_slice(), &[VERSION]].concat();
+        file.extend(
+            steps
+                .iter()
+                .chain(&bias)
+                .flat_map(|value| value.to_le_bytes()),
+        );
+        for (idf, row) in idf.iter().zip(weights) {
+            file.push((idf / IDF_STEP).round() as u8);
+            file.extend(
+                row.iter()
+                    .zip(steps)
+                    .map(|(weight, step)| (weight / step).round() as i8 as u8),
+            );
+        }
+        Self {
+            file: file.into(),
+            steps,
+            bias,
+        }
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.file
+    }
+
+    /// Reads the whole text, and answers for its worst passage, whose place it returns too.
+    pub fn read(&self, text: &ModelText) -> (Reading, Range<usize>) {
+        thread_local!(static HASHER: std::cell::RefCell<Hasher> = Default::default());
+        let (rows, _) = self.file[HEADER_BYTES..].as_chunks::<ROW_BYTES>();
+        let blocks = text.blocks();
+        let sums: Vec<BlockSum> = HASHER.with_borrow_mut(|hasher| {
+            let sum_block = |block: &Range<usize>| {
+                let mut sum = BlockSum::default();
+                for &bucket in hasher.buckets(&text.as_str()[block.clone()]) {
+                    let [idf, weights @ ..] = rows[bucket as usize];
+                    sum.add(
+                        f32::from(idf) * IDF_STEP,
+                        weights.map(|weight| f32::from(weight as i8)),
+                    );
+                }
+                sum
+            };
+            blocks.iter().map(sum_block).collect()
+        });
+        let (first, products, _) = BlockSum::worst_passage(&sums);
+        let logits = std::array::from_fn(|i| products[i] * self.steps[i] + self.bias[i]);
+        let last = (first + 1).min(blocks.len() - 1);
+        (
+            Reading::from_logits(&logits),
+            blocks[first].start..blocks[last].end,
+        )
+    }
+}

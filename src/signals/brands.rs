@@ -1,0 +1,265 @@
+//! The brands that phishing imitates, from `conf/brands.toml`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Context;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use super::spelling::{is_typo_of, label_of, outline, words};
+use crate::mail::Domain;
+
+const LONGEST_NAME_BYTES: usize = 36;
+/// Shorter labels are one slip away from too many honest names.
+const SHORTEST_TYPO_TARGET: usize = 6;
+/// Country endings that are sold to the world, where a brand cannot be assumed to hold its name.
+const OPEN_COUNTRY_ENDINGS: [&str; 22] = [
+    "ai", "cc", "cf", "cm", "co", "cx", "fm", "ga", "gg", "gq", "io", "la", "ly", "me", "ml", "om",
+    "pw", "su", "tk", "to", "tv", "ws",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BrandId(usize);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    domains: Vec<String>,
+    #[serde(default)]
+    aliases: Vec<String>,
+    #[serde(default)]
+    ambiguous: Vec<String>,
+}
+
+/// A brand's name, found among words.
+pub struct Naming {
+    pub brand: BrandId,
+    /// The name is also a word or a surname, so it claims nothing by itself.
+    pub ambiguous: bool,
+    pub words: Range<usize>,
+}
+
+#[derive(Default)]
+pub struct Brands {
+    names: Vec<String>,
+    by_name: FxHashMap<String, (BrandId, bool)>,
+    /// Names in scripts without spaces, which are looked for inside words.
+    unspaced: Vec<(String, BrandId)>,
+    /// `paypal.*` is kept as `paypal`.
+    by_domain: FxHashMap<String, Vec<BrandId>>,
+    /// The domain labels that spell a brand's name, by outline.
+    labels: FxHashMap<String, Label>,
+}
+
+struct Label {
+    text: String,
+    brand: BrandId,
+    ambiguous: bool,
+}
+
+/// How a host resembles a name that is not its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// `paypal-help.example`, or the same label under another ending. Partners do this too.
+    Contains,
+    Typo,
+    /// `paypa1.example`, or `paypal.com.example.net`.
+    Disguise,
+}
+
+impl Brands {
+    pub(super) fn extend(&mut self, table: &str) -> anyhow::Result<()> {
+        for (name, entry) in toml::from_str::<BTreeMap<String, Entry>>(table)? {
+            let known = self
+                .names
+                .iter()
+                .position(|known| known.eq_ignore_ascii_case(&name));
+            let brand = BrandId(known.unwrap_or(self.names.len()));
+            for alias in entry.aliases.iter().chain([&name]) {
+                let (squeezed, ambiguous) =
+                    (words(alias).concat(), entry.ambiguous.contains(alias));
+                if !ambiguous && alias.chars().any(|c| c >= '\u{2e80}') {
+                    self.unspaced.push((squeezed.clone(), brand));
+                }
+                self.by_name
+                    .entry(outline(&squeezed))
+                    .or_insert((brand, ambiguous));
+            }
+            for domain in &entry.domains {
+                let domain = Domain::parse(domain.trim_end_matches(".*"))
+                    .with_context(|| format!("{name}: {domain:?} is not a domain name"))?;
+                let label = label_of(domain.as_str());
+                if let Some(&(_, ambiguous)) = self.by_name.get(&outline(&label.replace('-', ""))) {
+                    let text = label.to_owned();
+                    self.labels.entry(outline(label)).or_insert(Label {
+                        text,
+                        brand,
+                        ambiguous,
+                    });
+                }
+                self.by_domain
+                    .entry(domain.to_string())
+                    .or_default()
+                    .push(brand);
+            }
+            if known.is_none() {
+                self.names.push(name);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn name(&self, brand: BrandId) -> &str {
+        &self.names[brand.0]
+    }
+
+    /// The brands that use this domain.
+    pub fn owners<'a>(&'a self, domain: &'a Domain) -> impl Iterator<Item = BrandId> + 'a {
+        let (label, ending) = domain.site().split_once('.').unwrap_or_default();
+        let country = ["co.", "com."]
+            .iter()
+            .find_map(|second| ending.strip_prefix(second))
+            .unwrap_or(ending);
+        let is_held =
+            ending == "com" || country.len() == 2 && !OPEN_COUNTRY_ENDINGS.contains(&ending);
+        let keys = domain
+            .ancestors()
+            .filter(|name| name.contains('.'))
+            .chain(is_held.then_some(label));
+        keys.filter_map(|key| self.by_domain.get(key))
+            .flatten()
+            .copied()
+    }
+
+    pub fn owns(&self, brand: BrandId, domain: &Domain) -> bool {
+        self.owners(domain).any(|owner| owner == brand)
+    }
+
+    /// The brands named in `words`, however the name is spaced or its letters disguised.
+    pub fn named_in(&self, words: &[String]) -> Vec<Naming> {
+        let outlines: Vec<String> = words.iter().map(|word| outline(word)).collect();
+        let (mut found, mut joined, mut start) = (Vec::new(), String::new(), 0);
+        while start < words.len() {
+            let mut longest = None;
+            joined.clear();
+            for end in start..words.len() {
+                joined.push_str(&outlines[end]);
+                if joined.len() > LONGEST_NAME_BYTES {
+                    break;
+                }
+                let span = &words[start..=end];
+                // A short name turns up by chance in a number, or across two words.
+                let is_chance = joined.len() < 5
+                    && (span[0].starts_with(|c: char| c.is_numeric())
+                        || span.len() > 1 && joined.len() > span.len() + 1);
+                if let Some(&(brand, ambiguous)) = self.by_name.get(&joined).filter(|_| !is_chance)
+                {
+                    longest = Some(Naming {
+                        brand,
+                        ambiguous,
+                        words: start..end + 1,
+                    });
+                }
+            }
+            if longest.is_none() && !words[start].is_ascii() {
+                let inside = self
+                    .unspaced
+                    .iter()
+                    .find(|(name, _)| words[start].contains(name));
+                longest = inside.map(|&(_, brand)| Naming {
+                    brand,
+                    ambiguous: false,
+                    words: start..start + 1,
+                });
+            }
+            start = longest
+                .as_ref()
+                .map_or(start + 1, |naming| naming.words.end);
+            found.extend(longest);
+        }
+        found
+    }
+
+    /// The brand whose domain this one resembles without belonging to any brand.
+    pub fn imitated_by(&self, domain: &Domain) -> Option<(BrandId, Likeness)> {
+        if self.owners(domain).next().is_some() {
+            return None;
+        }
+        let host = HostParts::new(domain);
+        let by_outline = host
+            .pieces()
+            .filter_map(|piece| self.labels.get(&outline(piece)));
+        let initial = host.label.as_bytes().first();
+        let by_initial = self
+            .labels
+            .values()
+            .filter(|label| label.text.as_bytes().first() == initial);
+        let likenesses = by_outline.chain(by_initial).filter_map(|label| {
+            let likeness = host.likeness_to(&label.text)?;
+            let telling =
+                label.text.len() >= 4 && !label.ambiguous || likeness == Likeness::Disguise;
+            telling.then_some((label.brand, likeness))
+        });
+        likenesses.max_by_key(|(brand, likeness)| (*likeness, brand.0))
+    }
+}
+
+/// A host as a person reads it: in Unicode, with the registered label apart.
+pub struct HostParts {
+    subdomains: String,
+    label: String,
+    label_outline: String,
+}
+
+impl HostParts {
+    pub fn new(domain: &Domain) -> Self {
+        let readable = |ascii: &str| {
+            if ascii.contains("xn--") {
+                idna::domain_to_unicode(ascii).0
+            } else {
+                ascii.to_owned()
+            }
+        };
+        let site = domain.site();
+        let label = readable(label_of(site));
+        let subdomains = readable(domain.as_str().strip_suffix(site).unwrap_or_default());
+        Self {
+            subdomains,
+            label_outline: outline(&label),
+            label,
+        }
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = &str> {
+        self.subdomains
+            .split(['.', '-'])
+            .chain(self.label.split('-'))
+            .chain([self.label.as_str()])
+    }
+
+    /// `original` is the registered label of a domain that this host is not under.
+    pub fn likeness_to(&self, original: &str) -> Option<Likeness> {
+        let same_outline = |piece: &str| piece != original && outline(piece) == outline(original);
+        // Swapping `i` for `l` in a short word only gives another word.
+        let is_disguised = |piece: &str| {
+            (original.len() > 4
+                || !piece.bytes().all(|byte| byte.is_ascii_alphabetic()) && original.len() > 3)
+                && piece.chars().count().abs_diff(original.len()) <= 2
+                && same_outline(piece)
+        };
+        let mut labels = self
+            .subdomains
+            .split('.')
+            .skip_while(|label| *label != original);
+        if labels.nth(1) == Some("com") || self.pieces().any(is_disguised) {
+            Some(Likeness::Disguise)
+        } else if original.len() >= SHORTEST_TYPO_TARGET && is_typo_of(&self.label, original) {
+            Some(Likeness::Typo)
+        } else {
+            let opens = original.len() >= SHORTEST_TYPO_TARGET
+                && self.label_outline.starts_with(&outline(original));
+            (opens || self.pieces().any(|piece| piece == original)).then_some(Likeness::Contains)
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! One message as every signal sees it: who claims to have sent it, and whose its links are.
+
+use rustc_hash::FxHashMap;
+
+use super::brands::BrandId;
+use super::spelling::{label_of, words};
+use super::{Authentication, Knowledge, Service};
+use crate::mail::{Address, Domain, Link, LinkPlace, Message};
+
+/// More of a display name or a subject than any client shows.
+const WORDS_SHOWN: usize = 40;
+
+/// Whose a link's target is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Sender,
+    /// The reader's own organisation or network, or the mailing list that carried the message.
+    Reader,
+    /// A listed brand other than the sender.
+    Brand,
+    Service(Service),
+    Stranger,
+}
+
+pub struct CaseLink<'a> {
+    pub link: &'a Link,
+    pub owner: Owner,
+    /// The URL model's log-odds, if it read this link.
+    pub risk: Option<f32>,
+}
+
+impl CaseLink<'_> {
+    /// Whether the sender put this link before the reader, rather than quoting or hiding it.
+    pub fn is_offered(&self) -> bool {
+        !matches!(self.link.place, LinkPlace::Quoted | LinkPlace::Unseen)
+    }
+
+    /// Whether anybody at all could be behind the link.
+    pub fn is_unknown(&self) -> bool {
+        match self.owner {
+            Owner::Stranger => true,
+            Owner::Service(service) => !matches!(service, Service::Common | Service::ClickTracker),
+            _ => false,
+        }
+    }
+}
+
+pub struct Case<'a> {
+    pub message: &'a Message,
+    pub links: Vec<CaseLink<'a>>,
+    /// The sender's domain as a client shows it, even from a From header with several entries.
+    pub sender: Option<&'a Domain>,
+    /// The URL model's log-odds for the sender's domain, if it read it.
+    pub sender_risk: Option<f32>,
+    pub(super) knowledge: &'a Knowledge,
+    pub(super) authentication: &'a Authentication,
+    pub(super) recipients: Vec<&'a Address>,
+    /// The protected domains and the recipients' own, less free mail.
+    pub(super) own_domains: Vec<&'a Domain>,
+    pub(super) name: String,
+    pub(super) name_words: Vec<String>,
+    pub(super) subject_words: Vec<String>,
+    /// The one author's domain passed SPF, DKIM or DMARC in its own name.
+    pub(super) is_authenticated: bool,
+    /// The brands whose domain the sender's is.
+    pub(super) sender_brands: Vec<BrandId>,
+}
+
+impl<'a> Case<'a> {
+    /// With no `envelope` recipients, To and Cc stand in.
+    pub fn new(
+        message: &'a Message,
+        authentication: &'a Authentication,
+        envelope: &'a [Address],
+        knowledge: &'a Knowledge,
+    ) -> Self {
+        let headers = &message.headers;
+        let sender = headers
+            .from
+            .iter()
+            .find_map(|entry| Some(&entry.address.as_ref()?.domain));
+        let listed = headers.to.iter().filter_map(|entry| entry.address.as_ref());
+        let recipients: Vec<&Address> = if envelope.is_empty() {
+            listed.take(WORDS_SHOWN).collect()
+        } else {
+            envelope.iter().take(WORDS_SHOWN).collect()
+        };
+        let theirs = recipients
+            .iter()
+            .map(|address| &address.domain)
+            .filter(|domain| !knowledge.services.is_shared(domain));
+        let mut own_domains: Vec<&Domain> = theirs.chain(&knowledge.protected_domains).collect();
+        own_domains.sort();
+        own_domains.dedup();
+        let name = headers
+            .from
+            .iter()
+            .take(4)
+            .map(|entry| entry.name.as_str())
+            .collect::<Vec<_>>()
+            .join(" ");
+        let shown = |text: &str| {
+            words(&text[..text.floor_char_boundary(300)])
+                .into_iter()
+                .take(WORDS_SHOWN)
+                .collect()
+        };
+        let mut case = Self {
+            message,
+            links: Vec::new(),
+            sender,
+            sender_risk: None,
+            knowledge,
+            authentication,
+            recipients,
+            own_domains,
+            name_words: shown(&name),
+            name: name.trim().to_owned(),
+            subject_words: shown(&headers.subject),
+            is_authenticated: authentication.proven_author(headers).is_some(),
+            sender_brands: Vec::new(),
+        };
+        if !case.has_borrowed_address() {
+            case.sender_brands = sender
+                .iter()
+                .flat_map(|domain| knowledge.brands.owners(domain))
+                .collect();
+        }
+        let mut by_host = FxHashMap::default();
+        let owned = |link: &'a Link| {
+            let service = knowledge.services.of_link(link);
+            let owner = *by_host
+                .entry((link.url.host_str(), service))
+                .or_insert_with(|| case.owner_of(link, service));
+            CaseLink {
+                link,
+                owner,
+                risk: None,
+            }
+        };
+        case.links = message.links.iter().map(owned).collect();
+        case
+    }
+
+    fn owner_of(&self, link: &Link, service: Option<Service>) -> Owner {
+        let Some(domain) = &link.domain else {
+            let is_local = match link.url.host() {
+                Some(url::Host::Ipv4(ip)) => {
+                    ip.is_private() || ip.is_loopback() || ip.is_link_local()
+                }
+                Some(url::Host::Ipv6(ip)) => ip.is_unique_local() || ip.is_loopback(),
+                _ => false,
+            };
+            return if is_local {
+                Owner::Reader
+            } else {
+                Owner::Stranger
+            };
+        };
+        let is_user_content = service.is_some_and(|service| service < Service::ClickTracker);
+        let list = self.message.headers.list_post.as_ref();
+        match service {
+            Some(service) if is_user_content => Owner::Service(service),
+            _ if self.is_senders(domain) => Owner::Sender,
+            Some(service) => Owner::Service(service),
+            None if self.is_own(domain)
+                || list.is_some_and(|list| list.domain.site() == domain.site()) =>
+            {
+                Owner::Reader
+            }
+            None if self.knowledge.brands.owners(domain).next().is_some() => Owner::Brand,
+            None => Owner::Stranger,
+        }
+    }
+
+    /// The same site, the same brand, or an unlisted sender's name under another ending.
+    pub(super) fn is_senders(&self, domain: &Domain) -> bool {
+        let Some(sender) = self.sender.filter(|_| !self.has_borrowed_address()) else {
+            return false;
+        };
+        if sender.site() == domain.site() {
+            return true;
+        }
+        if !self.sender_brands.is_empty() {
+            return self
+                .knowledge
+                .brands
+                .owners(domain)
+                .any(|owner| self.sender_brands.contains(&owner));
+        }
+        let (ours, theirs) = (label_of(sender.site()), label_of(domain.site()));
+        let is_sibling =
+            ours.len().min(theirs.len()) >= 5 && (ours.contains(theirs) || theirs.contains(ours));
+        // A forger can register a sibling of any name, so the sender must really be who it says.
+        is_sibling && self.is_authenticated && self.knowledge.brands.owners(domain).next().is_none()
+    }
+
+    pub(super) fn is_own(&self, domain: &Domain) -> bool {
+        self.own_domains
+            .iter()
+            .any(|own| own.site() == domain.site())
+    }
+
+    pub(super) fn sender_is(&self, service: Service) -> bool {
+        self.sender
+            .is_some_and(|domain| self.knowledge.services.is(domain, service))
+    }
+
+    /// Anyone can have an address at the sender's domain, so proving it proves little.
+    pub fn has_borrowed_address(&self) -> bool {
+        self.sender_is(Service::FreeMail) || self.sender_is(Service::FreeHosting)
+    }
+
+    pub fn is_verified_brand(&self) -> bool {
+        self.is_authenticated && !self.sender_brands.is_empty()
+    }
+
+    /// Lists rewrite From and Reply-To and break signatures. Anyone can add their headers, so
+    /// this only ever excuses those effects.
+    pub(super) fn is_list_post(&self) -> bool {
+        self.message.headers.list_post.is_some()
+    }
+
+    pub(super) fn offered_links(&self) -> impl Iterator<Item = &CaseLink<'a>> + Clone {
+        self.links.iter().filter(|link| link.is_offered())
+    }
+
+    pub(super) fn sender_text(&self) -> &str {
+        self.sender.map_or("an unreadable address", Domain::as_str)
+    }
+
+    /// Whether the display name is what the domain's owner would be called.
+    pub(super) fn name_fits_domain(&self) -> bool {
+        let Some(sender) = self.sender else {
+            return false;
+        };
+        let host = if self.knowledge.services.is_shared(sender) {
+            ""
+        } else {
+            sender.as_str()
+        };
+        self.name_fits(
+            &host
+                .rsplit_once('.')
+                .map_or(host, |(rest, _)| rest)
+                .replace(['-', '.'], ""),
+        ) || self.name_fits(label_of(sender.site())) && !self.has_borrowed_address()
+    }
+
+    /// Whether `handle` holds a telling word of the display name, or spells its initials.
+    pub(super) fn name_fits(&self, handle: &str) -> bool {
+        let telling = self
+            .name_words
+            .iter()
+            .filter(|word| self.knowledge.cues.office(word).is_none());
+        let initials: String = self
+            .name_words
+            .iter()
+            .filter_map(|word| word.chars().next())
+            .collect();
+        let in_handle = |word: &String| {
+            word.len() >= 3 && handle.contains(&word[..word.floor_char_boundary(6)])
+                || word == handle
+        };
+        telling.clone().any(in_handle)
+            || handle.len() >= 3 && self.name_words.concat().contains(handle)
+            || initials.len() >= 2
+                && handle.len() <= initials.len() + 1
+                && handle.starts_with(&initials)
+    }
+
+    pub(super) fn has_office_name(&self) -> bool {
+        self.name_words
+            .iter()
+            .any(|word| self.knowledge.cues.office(word).is_some())
+    }
+}

@@ -1,0 +1,208 @@
+//! Findings about where a message's links lead.
+
+use base64::prelude::*;
+
+use super::case::CaseLink;
+use super::spelling::label_of;
+use super::{Case, Finding, Kind, Owner, Service, Slot, ramp};
+use crate::mail::{Form, LinkPlace, OddLink};
+
+pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
+    let signals = [foreign, risky, on_service, mismatch, script, form];
+    findings.extend(signals.iter().filter_map(|signal| signal(case)));
+    let mut first = |kind, test: &dyn Fn(&CaseLink) -> bool| {
+        let link = case.offered_links().find(|link| test(link));
+        findings.extend(link.map(|link| about(kind, link, case)));
+    };
+    first(Kind::IpAddressLink, &|link| {
+        link.link.domain.is_none() && link.is_unknown()
+    });
+    first(Kind::HiddenHost, &|link| {
+        link.is_unknown() && !link.link.url.username().is_empty()
+    });
+    first(Kind::RedirectedLink, &|link| {
+        link.is_unknown() && link.link.redirector.is_some()
+    });
+    first(Kind::QrCodeLink, &|link| {
+        link.is_unknown() && link.link.place == LinkPlace::QrCode
+    });
+    first(Kind::LinkInAttachment, &|link| {
+        link.is_unknown() && link.link.place == LinkPlace::Attachment
+    });
+    let addresses = spellings_of_recipients(case);
+    first(Kind::AddressInLink, &|link| {
+        let url = link.link.url.as_str();
+        link.is_unknown()
+            && !url.contains("subscri")
+            && addresses.iter().any(|address| url.contains(address))
+    });
+}
+
+/// One odd link among many of the sender's own is a partner or a footer, more often than not.
+fn about(kind: Kind, link: &CaseLink, case: &Case) -> Finding {
+    let own = case
+        .offered_links()
+        .filter(|link| link.owner == Owner::Sender)
+        .count();
+    let is_established =
+        own >= 2 && (case.is_verified_brand() || case.name_fits_domain() && case.is_authenticated);
+    Finding::new(kind)
+        .about(&link.link.url)
+        .scaled(if is_established { 0.4 } else { 1.0 })
+}
+
+/// Each recipient's address as a link would carry it, to fill in a fake sign-in form.
+fn spellings_of_recipients(case: &Case) -> Vec<String> {
+    let spellings = |address: String| {
+        let whole_groups = &address.as_bytes()[..address.len() / 3 * 3];
+        [
+            BASE64_STANDARD.encode(whole_groups),
+            address.replace('@', "%40"),
+            address,
+        ]
+    };
+    case.recipients
+        .iter()
+        .take(4)
+        .flat_map(|address| spellings(address.to_string()))
+        .collect()
+}
+
+fn foreign(case: &Case) -> Option<Finding> {
+    let links = case.offered_links();
+    let has_own = links.clone().any(|link| link.owner == Owner::Sender);
+    let tracked = || {
+        links
+            .clone()
+            .find(|link| link.owner == Owner::Service(Service::ClickTracker) && !has_own)
+    };
+    let (link, strength) = match links.clone().find(|link| link.is_unknown()) {
+        Some(link) => (link, if has_own { 0.4 } else { 1.0 }),
+        None => (
+            tracked()?,
+            if case.name_fits_domain() || case.is_verified_brand() {
+                0.15
+            } else {
+                0.7
+            },
+        ),
+    };
+    let finding = about(Kind::ForeignLink, link, case).with(Slot::Sender, case.sender_text());
+    let strength = finding.strength * strength;
+    Some(finding.scaled(strength))
+}
+
+fn risky(case: &Case) -> Option<Finding> {
+    let (link, risk) = case
+        .offered_links()
+        .filter_map(|link| Some((link, link.risk?)))
+        .max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let finding = about(Kind::RiskyLink, link, case);
+    // Honest sign-in and tracking links look much like the phishing ones that copy them.
+    let doubt = if link.is_unknown() {
+        finding.strength
+    } else {
+        0.5
+    };
+    Some(finding.scaled(doubt * ramp(risk, 0.0, 4.0)?))
+}
+
+fn on_service(case: &Case) -> Option<Finding> {
+    let on_service = case.offered_links().filter_map(|link| match link.owner {
+        Owner::Service(service) => Some((service, link)),
+        _ => None,
+    });
+    let (service, link) = on_service.min_by_key(|(service, _)| *service)?;
+    let kind = match service {
+        Service::Ipfs => Kind::IpfsLink,
+        Service::FormBuilder => Kind::FormBuilderLink,
+        Service::Shortener => Kind::ShortenedLink,
+        Service::FreeHosting => Kind::FreeHostingLink,
+        Service::FileSharing => Kind::SharedFileLink,
+        _ => return None,
+    };
+    let is_operator = case.is_verified_brand()
+        && link
+            .link
+            .domain
+            .as_ref()
+            .is_some_and(|domain| case.is_senders(domain));
+    (!is_operator).then(|| about(kind, link, case))
+}
+
+/// Link text that shows one site over a link to another. A click tracker is not that.
+fn mismatch(case: &Case) -> Option<Finding> {
+    let mismatches = case.offered_links().filter_map(|link| {
+        let shown = link.link.shown.as_ref()?;
+        let target = link.link.domain.as_ref().map(|domain| domain.site());
+        if target == Some(shown.site())
+            || matches!(
+                link.owner,
+                Owner::Reader | Owner::Brand | Owner::Service(Service::Common)
+            )
+        {
+            return None;
+        }
+        let is_trusted_name =
+            case.is_own(shown) || case.knowledge.brands.owners(shown).next().is_some();
+        let strength = match (link.is_unknown(), is_trusted_name) {
+            (true, _) if case.is_senders(shown) && case.is_authenticated => return None,
+            (true, true) => 1.0,
+            (true, false) if target.map(label_of) == Some(label_of(shown.site())) => 0.4,
+            (true, false) => 0.7,
+            (false, true)
+                if !case.is_senders(shown)
+                    && !case.name_fits_domain()
+                    && case.sender_brands.is_empty() =>
+            {
+                0.4
+            }
+            (false, _) => return None,
+        };
+        let finding = about(Kind::LinkTextMismatch, link, case).with(Slot::Shown, shown);
+        let strength = finding.strength * strength;
+        Some(finding.scaled(strength))
+    });
+    mismatches
+        .take(20)
+        .max_by(|a, b| a.strength.total_cmp(&b.strength))
+}
+
+fn script(case: &Case) -> Option<Finding> {
+    let has = |odd| case.message.odd_links.contains(&odd);
+    if has(OddLink::Script) || has(OddLink::Data) {
+        Some(Finding::new(Kind::ScriptLink))
+    } else {
+        has(OddLink::Unparsable).then(|| Finding::new(Kind::BrokenLink))
+    }
+}
+
+fn form(case: &Case) -> Option<Finding> {
+    match case.message.form? {
+        Form::Password => Some(Finding::new(Kind::PasswordForm)),
+        Form::Plain => {
+            let action = case
+                .links
+                .iter()
+                .find(|link| link.link.place == LinkPlace::FormAction && link.is_unknown())?;
+            Some(about(Kind::FormInBody, action, case))
+        }
+    }
+}
+
+/// The URL model's whole opinion of a link that stands alone, where nothing else can speak. A
+/// well-known site gets the benefit of the doubt, since its sign-in pages are what phishing copies.
+pub(super) fn shape(case: &Case) -> Option<Finding> {
+    let link = case.links.first()?;
+    let risk = link.risk? - if link.is_unknown() { 0.0 } else { 3.0 };
+    let kind = if risk > 0.0 {
+        Kind::PhishingShape
+    } else {
+        Kind::OrdinaryShape
+    };
+    Some(
+        Finding::new(kind)
+            .about(&link.link.url)
+            .scaled((risk.abs() / 12.0).min(1.0)),
+    )
+}

@@ -1,0 +1,233 @@
+//! Findings about the From and Reply-To addresses, and about whether they were proved.
+
+use super::spelling::{label_of, looks_random};
+use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot, ramp};
+use crate::mail::{Address, Domain};
+
+/// Endings that are no fault in mail from one's own network or in a trial.
+const PRIVATE_ENDINGS: [&str; 9] = [
+    "test",
+    "example",
+    "invalid",
+    "local",
+    "localhost",
+    "localdomain",
+    "internal",
+    "lan",
+    "corp",
+];
+
+pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
+    let signals = [
+        unproved,
+        unreadable,
+        borrowed,
+        throwaway,
+        risky_domain,
+        unrelated_name,
+        address_in_name,
+        reply_elsewhere,
+    ];
+    findings.extend(signals.iter().filter_map(|signal| signal(case)));
+}
+
+fn about_sender(kind: Kind, case: &Case) -> Finding {
+    Finding::new(kind).with(Slot::Sender, case.sender_text())
+}
+
+fn unproved(case: &Case) -> Option<Finding> {
+    let checks = case.authentication;
+    let sender = case.sender.filter(|sender| !checks.proves(sender))?;
+    let spf_is_theirs = checks
+        .spf_domain
+        .as_ref()
+        .is_some_and(|domain| domain.site() == sender.site());
+    let failed = checks.dmarc == Outcome::Fail
+        || spf_is_theirs && matches!(checks.spf, Outcome::Fail | Outcome::SoftFail);
+    // Where one check could not be made, it might have been the one to pass.
+    if !failed && checks.spf == Outcome::Unknown {
+        return None;
+    }
+    let leads_away = case.offered_links().any(|link| link.is_unknown());
+    let finding = match case.sender_brands.first() {
+        Some(&brand) if leads_away && !case.is_list_post() => {
+            let finding = Finding::new(Kind::ForgedBrand)
+                .with(Slot::Brand, case.knowledge.brands.name(brand));
+            return Some(finding.scaled(if failed { 1.0 } else { 0.6 }));
+        }
+        _ if failed => about_sender(Kind::AuthenticationFailed, case),
+        _ => about_sender(Kind::Unauthenticated, case),
+    };
+    // Lists and forwarders break both checks, and a forger gains nothing from the real site's links.
+    let stays_home = !leads_away && case.offered_links().any(|link| link.owner == Owner::Sender);
+    Some(finding.scaled(if case.is_list_post() || stays_home {
+        0.3
+    } else {
+        1.0
+    }))
+}
+
+fn unreadable(case: &Case) -> Option<Finding> {
+    let is_real = |domain: &Domain| {
+        let ending = domain.as_str().rsplit('.').next().unwrap_or_default();
+        let is_public =
+            psl::suffix(domain.as_str().as_bytes()).is_some_and(|suffix| suffix.is_known());
+        is_public && domain.as_str().contains('.') || PRIVATE_ENDINGS.contains(&ending)
+    };
+    let headers = &case.message.headers;
+    let strength = match (headers.author(), headers.from.len()) {
+        (Some(author), _) if is_real(&author.domain) => headers.from_is_malformed.then_some(0.7)?,
+        // Programs leave From out, or write only a login name; forgers dress it up.
+        (_, 0) => 0.3,
+        _ if case.name.is_empty() || !case.message.is_html => 0.5,
+        _ => 1.0,
+    };
+    Some(Finding::new(Kind::UnreadableSender).scaled(strength))
+}
+
+fn borrowed(case: &Case) -> Option<Finding> {
+    let has_serial_number = case
+        .name_words
+        .iter()
+        .any(|word| word.len() >= 3 && word.parse::<u64>().is_ok());
+    let kind = if !case.sender_is(Service::FreeMail) {
+        let on_platform = case.sender_is(Service::ClickTracker) && !case.is_verified_brand();
+        let strength = if case.sender_is(Service::FreeHosting) {
+            1.0
+        } else {
+            on_platform.then_some(0.4)?
+        };
+        return Some(about_sender(Kind::SenderOnSharedHost, case).scaled(strength));
+    } else if case.has_office_name() || has_serial_number {
+        Kind::OfficeOnFreeMail
+    } else {
+        Kind::FreeMailSender
+    };
+    Some(about_sender(kind, case))
+}
+
+fn throwaway(case: &Case) -> Option<Finding> {
+    let author = case
+        .message
+        .headers
+        .from
+        .iter()
+        .find_map(|entry| entry.address.as_ref())?;
+    if case.is_verified_brand() || case.is_list_post() {
+        return None;
+    }
+    let is_made_up = |text: &str| {
+        text.split(|c: char| !c.is_ascii_alphanumeric())
+            .any(|token| {
+                looks_random(token) || token.bytes().filter(u8::is_ascii_digit).count() >= 5
+            })
+    };
+    let mailbox = author.local.split('+').next().unwrap_or_default();
+    let marks = [
+        is_made_up(mailbox),
+        is_made_up(author.domain.as_str()),
+        case.sender_is(Service::AbusedEnding),
+    ];
+    let count = marks.into_iter().filter(|mark| *mark).count();
+    (count > 0).then(|| {
+        about_sender(Kind::ThrowawaySender, case).scaled(if count > 1 { 1.0 } else { 0.6 })
+    })
+}
+
+fn risky_domain(case: &Case) -> Option<Finding> {
+    let strength = ramp(case.sender_risk?, 0.5, 4.0)?;
+    Some(about_sender(Kind::RiskySenderDomain, case).scaled(strength))
+}
+
+fn unrelated_name(case: &Case) -> Option<Finding> {
+    let author = case
+        .message
+        .headers
+        .from
+        .iter()
+        .find_map(|entry| entry.address.as_ref())?;
+    let is_exempt =
+        case.is_verified_brand() || case.is_list_post() || case.sender_is(Service::FreeMail);
+    if is_exempt || case.name_words.is_empty() || case.name.contains('@') || case.name_fits_domain()
+    {
+        return None;
+    }
+    // A firm whose own name is in the subject, or that writes as "Support", hides nothing.
+    let label = label_of(author.domain.site()).replace('-', "");
+    let names_itself = label.len() >= 4 && case.subject_words.concat().contains(&label);
+    let only_an_office = case
+        .name_words
+        .iter()
+        .all(|word| case.knowledge.cues.office(word).is_some());
+    let could_be_person = !case.has_office_name() && case.name_fits(&author.local);
+    let strength = match () {
+        () if names_itself => return None,
+        () if could_be_person => 0.3,
+        () if only_an_office || !case.name_words.iter().any(|word| word.is_ascii()) => 0.6,
+        () => 1.0,
+    };
+    Some(
+        about_sender(Kind::UnrelatedName, case)
+            .with(Slot::Name, &case.name)
+            .scaled(strength),
+    )
+}
+
+fn address_in_name(case: &Case) -> Option<Finding> {
+    // Calendars and lists write the address of the person that they act for.
+    if case.is_verified_brand() || case.is_list_post() {
+        return None;
+    }
+    let tokens = case
+        .name
+        .split(|c: char| c.is_whitespace() || "\"'(),<>[]".contains(c));
+    let shown = tokens.filter_map(Address::parse).find(|shown| {
+        let is_public =
+            psl::suffix(shown.domain.as_str().as_bytes()).is_some_and(|suffix| suffix.is_known());
+        (is_public && shown.domain.as_str().contains('.') || case.is_own(&shown.domain))
+            && case
+                .sender
+                .is_none_or(|sender| sender.site() != shown.domain.site())
+    })?;
+    let acts_for_them = case.name_words.iter().any(|word| word == "via")
+        || case.name_fits_domain() && case.is_authenticated;
+    (!acts_for_them).then(|| about_sender(Kind::AddressInName, case).with(Slot::Shown, shown))
+}
+
+fn reply_elsewhere(case: &Case) -> Option<Finding> {
+    let headers = &case.message.headers;
+    if case.is_list_post() || case.is_verified_brand() {
+        return None;
+    }
+    let is_free = |address: &Address| {
+        case.knowledge
+            .services
+            .is(&address.domain, Service::FreeMail)
+    };
+    let is_elsewhere = |address: &&Address| {
+        let same_site = case
+            .sender
+            .is_some_and(|sender| sender.site() == address.domain.site());
+        !headers
+            .from
+            .iter()
+            .any(|entry| entry.address.as_ref() == Some(address))
+            && !case.recipients.contains(address)
+            && (is_free(address)
+                || !same_site
+                    && !case.is_senders(&address.domain)
+                    && !case.name_fits(label_of(address.domain.site())))
+    };
+    let buttons = case
+        .message
+        .mailto
+        .iter()
+        .filter(|address| is_free(address) && headers.references.is_empty());
+    let address = headers.reply_to.iter().chain(buttons).find(is_elsewhere)?;
+    let strength = if is_free(address) { 1.0 } else { 0.5 };
+    Some(
+        Finding::new(Kind::ReplyElsewhere)
+            .with(Slot::Target, &address.domain)
+            .scaled(strength),
+    )
+}
