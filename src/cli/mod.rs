@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod eval;
+mod lists;
 mod output;
 mod scan;
 mod serve;
@@ -14,6 +15,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::settings::Settings;
+use crate::store::List;
 
 /// For every thread that reads mail, so that the daemon can read whatever `scan` can.
 const STACK_BYTES: usize = 8 << 20;
@@ -42,6 +44,10 @@ enum Command {
     Train(train::Model),
     /// Measure the filter on labelled mail or links
     Eval(eval::Args),
+    /// Show and change the links, senders and files that are known to be bad
+    Blacklist(lists::Arguments),
+    /// Show and change the senders whose authenticated mail is always clean
+    Allowlist(lists::Arguments),
     /// Print the settings in force
     Settings,
     /// Download ONNX Runtime, which runs the neural models
@@ -69,6 +75,8 @@ impl Cli {
             Command::Train(model) => train::run(model, &settings),
             Command::Eval(args) => eval::run(&args, &settings),
             Command::Setup(args) => setup::run(args, &settings),
+            Command::Blacklist(args) => lists::run(List::Black, args, &settings),
+            Command::Allowlist(args) => lists::run(List::Allow, args, &settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);
                 Ok(())

@@ -8,6 +8,7 @@ use anyhow::ensure;
 
 use super::output::{Answer, in_order, load_filter, printable};
 use crate::filter::{Context, Filter, Judgement, Verdict};
+use crate::gateways::admin::Admin;
 use crate::learn::corpus::{StoredMail, stored_mail};
 use crate::mail::Message;
 use crate::settings::Settings;
@@ -31,13 +32,14 @@ pub struct Args {
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     let filter = load_filter(settings, args.offline)?;
+    let stored = Admin::for_judging(settings)?;
     let mut out = BufWriter::new(std::io::stdout());
     let (mut judged, mut failures) = (0, 0);
     in_order(
         filter.parallelism(),
         args.paths.iter().flat_map(|path| stored_mail(path)),
         |mail| mail.as_ref().map_or(0, |mail| mail.raw.len()),
-        |mail| judge(&filter, mail?, args),
+        |mail| judge(&filter, &stored, mail?, args),
         |answer| {
             match answer {
                 Ok(answer) => {
@@ -61,16 +63,19 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn judge(filter: &Filter, mail: StoredMail, args: &Args) -> anyhow::Result<Answer> {
+fn judge(filter: &Filter, stored: &Admin, mail: StoredMail, args: &Args) -> anyhow::Result<Answer> {
     let mut context = Context::default();
     let judged = catch_unwind(AssertUnwindSafe(|| {
         let mut message = Message::read(&mail.raw);
         if !args.no_recorded_auth {
             context.authentication = Authentication::topmost(&message.headers);
         }
-        filter.judge(&mut message, &context)
+        filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
+            stored.recall(message, proof, knowledge)
+        })
     }));
-    let mut judgement = judged.unwrap_or_else(|_| Judgement::unchecked("the filter failed on it"));
+    let mut judgement =
+        judged.unwrap_or_else(|_| Ok(Judgement::unchecked("the filter failed on it")))?;
     if args.json {
         filter.score_all_links(&mut judgement)?;
     }

@@ -1,5 +1,6 @@
 //! `phishweir serve`: the daemon.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -9,10 +10,11 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::filter::{Filter, Service};
-use crate::gateways::http;
+use crate::filter::{Filter, Memory, Service};
 use crate::gateways::milter::Milter;
+use crate::gateways::{admin, http};
 use crate::settings::{LogFormat, LogLevel, LogSettings, Settings};
+use crate::store::{self, Access, Opened};
 
 /// Moving bytes is a small part of the work, and each idle thread costs wake-ups.
 const CORES_PER_NETWORK_THREAD: usize = 4;
@@ -32,13 +34,21 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
         .thread_stack_size(super::STACK_BYTES)
         .enable_all()
         .build()?;
-    let served = runtime.block_on(serve(settings, filter));
+    let Opened::Store(store) = store::open(&settings.state_dir, Access::Write)? else {
+        anyhow::bail!(
+            "another phishweir daemon is using {}",
+            settings.state_dir.display()
+        );
+    };
+    let memory = Arc::new(runtime.block_on(Memory::load(store, settings))?);
+    let served = runtime.block_on(serve(settings, filter, memory.clone()));
+    runtime.block_on(memory.save());
     // Work that outlived its deadline is not waited for.
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
 }
 
-async fn serve(settings: &Settings, filter: Filter) -> anyhow::Result<()> {
+async fn serve(settings: &Settings, filter: Filter, memory: Arc<Memory>) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut asked_to_stop = async || {
@@ -48,10 +58,11 @@ async fn serve(settings: &Settings, filter: Filter) -> anyhow::Result<()> {
         }
     };
 
-    let service = Service::new(settings, filter);
+    let service = Service::new(settings, filter, memory.clone())?;
     let milter = Milter::new(settings, service.clone())?;
     let milter_listener = milter.listen().await?;
     let http_listener = http::listen(&settings.http).await?;
+    let admin_listener = admin::listen(&settings.state_dir)?;
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         milter = %milter_listener.address(),
@@ -62,6 +73,8 @@ async fn serve(settings: &Settings, filter: Filter) -> anyhow::Result<()> {
     let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
     tasks.spawn(milter.serve(milter_listener, stop.clone()));
     tasks.spawn(http::serve(service, http_listener, stop.clone()));
+    tasks.spawn(admin::serve(memory.clone(), admin_listener, stop.clone()));
+    tasks.spawn(memory.maintain(stop.clone()));
     tasks.close();
 
     asked_to_stop().await;

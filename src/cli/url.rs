@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 
 use super::output::{Answer, in_order, load_filter};
 use crate::filter::{Judgement, Verdict};
+use crate::gateways::admin::Admin;
 use crate::mail::Link;
 use crate::settings::Settings;
 use crate::store::decode_text;
@@ -25,6 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     let filter = load_filter(settings, args.offline)?;
+    let stored = Admin::for_judging(settings)?;
     let mut urls = Vec::new();
     for url in &args.urls {
         if url == "-" {
@@ -45,7 +47,10 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     let mut failures = 0;
     let judge = |source: String| {
         let judgement = match Link::parse(&source) {
-            Some(link) => filter.judge_url(&link, &[]),
+            Some(link) => match stored.recall_link(&link, &filter.knowledge) {
+                Ok(remembered) => filter.judge_url(&link, &remembered),
+                Err(fault) => Judgement::unchecked(format_args!("{fault:#}")),
+            },
             None => Judgement::unchecked("it is not a web address"),
         };
         Answer {

@@ -1,15 +1,22 @@
 //! The cascade, fusion and policy: the function that every entrance calls.
 
+mod authenticate;
 mod cascade;
+mod history;
 mod judgement;
+mod lists;
+mod memory;
 mod policy;
 mod service;
 mod service_mail;
 mod service_workers;
 mod verdict;
 
+pub use authenticate::{Authenticated, Authenticator};
 pub use cascade::*;
 pub use judgement::*;
+pub use lists::{EXPORT_FORMAT, Importer, Refusal, Skipped, Target};
+pub use memory::*;
 pub use policy::*;
 pub use service::*;
 pub use service_mail::*;

@@ -1,5 +1,6 @@
 //! The daemon's way to a verdict: the filter, with bounds on time, threads and memory.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,9 @@ use tokio::time::{Instant, timeout};
 
 use super::service_mail::Loss;
 use super::service_workers::{Fault, Workers};
-use super::{CheckId, Context, Envelope, Filter, Judgement, RawMessage};
+use super::{
+    Authenticator, CheckId, Context, Envelope, Filter, Judged, Judgement, Memory, RawMessage,
+};
 use crate::mail::{Limit, Link, Message};
 use crate::settings::{Networks, Settings};
 
@@ -34,6 +37,8 @@ pub struct Checked {
 
 pub struct Service {
     filter: Filter,
+    memory: Arc<Memory>,
+    authenticator: Authenticator,
     workers: Workers,
     large_slots: Arc<Semaphore>,
     deadline: Duration,
@@ -41,15 +46,21 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(settings: &Settings, filter: Filter) -> Arc<Self> {
+    pub fn new(
+        settings: &Settings,
+        filter: Filter,
+        memory: Arc<Memory>,
+    ) -> anyhow::Result<Arc<Self>> {
         let limits = &settings.limits;
-        Arc::new(Self {
+        Ok(Arc::new(Self {
             workers: Workers::new(filter.parallelism()),
             filter,
+            memory,
+            authenticator: Authenticator::new(settings)?,
             large_slots: Arc::new(Semaphore::new(limits.large_messages.get().into())),
             deadline: limits.deadline(),
             internal_networks: settings.internal_networks.clone(),
-        })
+        }))
     }
 
     /// Adds `chunk` to a message that is arriving. A large one may have to wait for memory; as
@@ -77,7 +88,7 @@ impl Service {
         purpose: Purpose,
     ) -> Checked {
         let (id, raw) = (CheckId::random(), Arc::new(raw));
-        let (judgement, message) = match self.try_check(raw.clone(), envelope, purpose).await {
+        let (judgement, message) = match self.try_check(id, raw.clone(), envelope, purpose).await {
             Ok((judgement, message)) => (judgement, Some(message)),
             Err(fault) => (Judgement::unchecked(fault), None),
         };
@@ -91,24 +102,44 @@ impl Service {
 
     async fn try_check(
         self: &Arc<Self>,
+        id: CheckId,
         raw: Arc<RawMessage>,
         envelope: &Envelope,
-        _purpose: Purpose,
+        purpose: Purpose,
     ) -> Result<(Judgement, Message), Fault> {
         if raw.loss == Some(Loss::NoRoom) {
             return Err(Fault::NoRoom);
         }
         let deadline = Instant::now() + self.deadline;
-        // What waits on the network belongs here, before the message takes up a worker.
-        let context = Context {
+        // Our own users' mail is not yet signed, and comes from wherever they are.
+        let is_inbound = !self.is_outbound(envelope);
+        let sender = match is_inbound {
+            true => self.authenticator.authenticate(&raw, envelope).await,
+            false => Default::default(),
+        };
+        let mut context = Context {
             recipients: envelope.recipients.clone(),
-            ..Context::default()
+            authentication: sender.authentication,
+            remembered: Vec::new(),
         };
         let service = self.clone();
         let work = move || {
             // What needs the parsed message belongs here, so that it changes threads only once.
-            let mut message = read(&raw);
-            let judgement = service.filter.judge(&mut message, &context);
+            let (Self { filter, memory, .. }, mut message) = (&*service, read(&raw));
+            let Ok(judgement) =
+                filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
+                    Ok::<_, Infallible>(memory.recall(message, proof, knowledge))
+                });
+            if purpose == Purpose::Delivery && is_inbound {
+                let judged = Judged {
+                    id,
+                    message: &message,
+                    context: &context,
+                    judgement: &judgement,
+                    client: sender.client,
+                };
+                memory.learn(&judged, &filter.knowledge);
+            }
             (judgement, message)
         };
         self.workers.run(deadline, work).await
@@ -117,7 +148,10 @@ impl Service {
     /// Judges one link, and changes nothing.
     pub async fn check_url(self: &Arc<Self>, link: Link) -> Judgement {
         let service = self.clone();
-        let work = move || service.filter.judge_url(&link, &[]);
+        let work = move || {
+            let remembered = service.memory.recall_link(&link, &service.filter.knowledge);
+            service.filter.judge_url(&link, &remembered)
+        };
         let judged = self.workers.run(Instant::now() + self.deadline, work);
         judged.await.unwrap_or_else(Judgement::unchecked)
     }
@@ -131,7 +165,17 @@ impl Service {
     }
 
     /// Is shown each outbound message, which is not judged. `headers` has no body.
-    pub async fn observe_outbound(self: &Arc<Self>, _headers: RawMessage, _envelope: &Envelope) {}
+    pub async fn observe_outbound(self: &Arc<Self>, headers: RawMessage, envelope: &Envelope) {
+        let (service, envelope) = (self.clone(), envelope.clone());
+        let work = move || {
+            service
+                .memory
+                .learn_outbound(&read(&headers), &envelope, &service.filter.knowledge)
+        };
+        if let Err(fault) = self.workers.run(Instant::now() + self.deadline, work).await {
+            tracing::debug!(%fault, "an outbound message was left out of the history");
+        }
+    }
 }
 
 fn read(raw: &RawMessage) -> Message {

@@ -1,5 +1,6 @@
-//! The ways in: the milter and HTTP.
+//! The ways in: the milter, HTTP and the admin socket.
 
+pub mod admin;
 pub mod http;
 mod listener;
 pub mod milter;

@@ -46,6 +46,8 @@ pub fn read(fields: &[Field<'_>], message: &mut Message) {
                     uris.find_map(|uri| Address::parse(uri.split(['>', '?']).next()?));
             }
             b"list-unsubscribe" => headers.has_unsubscribe = true,
+            b"auto-submitted" => headers.is_automatic |= !value().eq_ignore_ascii_case("no"),
+            b"x-autoreply" | b"x-auto-response-suppress" => headers.is_automatic = true,
             b"authentication-results" => headers.authentication_results.push(value()),
             b"received" => headers.received.push(value()),
             _ => {}

@@ -63,6 +63,8 @@ pub struct Headers {
     pub list_id: Option<String>,
     pub list_post: Option<Address>,
     pub has_unsubscribe: bool,
+    /// Marked as a program's, such as an absence note (RFC 3834).
+    pub is_automatic: bool,
     /// Unfolded values, topmost first.
     pub authentication_results: Vec<String>,
     /// Unfolded values, topmost first.

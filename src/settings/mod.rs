@@ -5,6 +5,7 @@ mod daemon;
 mod detection;
 mod load;
 mod models;
+mod senders;
 mod values;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ pub use daemon::*;
 pub use detection::*;
 pub use load::SettingsError;
 pub use models::*;
+pub use senders::*;
 pub use values::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,12 +30,17 @@ pub struct Settings {
     pub sensitivity: Sensitivity,
     /// Clients whose mail is outbound.
     pub internal_networks: Networks,
+    /// Relays that bring mail in from outside.
+    pub trusted_networks: Networks,
     pub milter: MilterSettings,
     pub http: HttpSettings,
     pub actions: Actions,
     pub drills: Drills,
     pub limits: Limits,
     pub log: LogSettings,
+    pub auth: AuthSettings,
+    pub blacklist: BlacklistSettings,
+    pub history: HistorySettings,
     pub protect: Protect,
     pub tables: Tables,
     pub models: ModelSettings,

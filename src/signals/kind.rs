@@ -172,11 +172,18 @@ kinds! {
     }
 
     History {
-        FirstContact Hint 0.0, 0.5 "is the first from {sender}";
+        FirstContact Hint 0.0, 0.5 "comes from a sender at {sender} who is not a known correspondent";
+        KnownNameElsewhere Deception 0.8, 2.0 "uses the name of {name}, whom you know at another address, but comes from {sender}";
+        UnknownThread Hint 1.0, 1.0 "presents itself as a reply in a conversation that is not known here";
+        KnownCorrespondent Credit -1.5, -1.0 "really comes from someone at {sender} that your organisation has written to";
     }
 
     Lists {
         BlacklistedLink Convicts 8.0, 0.0 "links to {target}, which is on the blacklist";
+        BlacklistedSender Convicts 8.0, 0.0 "comes from or asks for replies to {shown}, which is on the blacklist";
+        BlacklistedAttachment Convicts 8.0, 0.0 "carries {file}, which is on the blacklist";
+        LinkSeenInPhishing Warns 2.0, 1.0 "links to a page at {target} that recent phishing linked to";
+        AllowedSender Acquits -8.0, 0.0 "really comes from a sender at {sender} who is on the allow list";
     }
 
     Credit {

@@ -21,6 +21,15 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
+    pub fn protected_domains(&self) -> &[Domain] {
+        &self.protected_domains
+    }
+
+    /// Whether a lower-case word belongs in a department's name rather than a person's.
+    pub fn is_office_word(&self, word: &str) -> bool {
+        self.cues.office(word).is_some()
+    }
+
     pub fn load(settings: &Settings) -> anyhow::Result<Self> {
         let (mut brands, mut services) = (Brands::default(), Services::default());
         brands.extend(include_str!("../../conf/brands.toml"))?;

@@ -2,7 +2,12 @@
 
 mod support;
 
+mod authentication;
+mod blacklist;
+mod history;
 mod http;
+mod list_commands;
+mod list_matching;
 mod milter_actions;
 mod milter_faults;
 mod milter_protocol;

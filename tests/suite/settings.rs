@@ -30,6 +30,7 @@ fn print_settings(file: &str, variables: &[(&str, &str)]) -> Ran {
     let sandbox = Sandbox::with_settings(file);
     let mut command = sandbox.command(&["settings"]);
     command.env("PHISHWEIR_STATE_DIR", "/state");
+    command.env_remove("PHISHWEIR_AUTH__DNS");
     run(command.envs(variables.iter().copied()), b"")
 }
 

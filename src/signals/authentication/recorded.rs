@@ -16,16 +16,14 @@ impl Authentication {
     }
 
     /// What the topmost header naming one of `servers` recorded.
-    pub fn recorded_by(servers: &[String], headers: &Headers) -> Option<Self> {
+    pub fn recorded_by(servers: &[String], values: impl Iterator<Item = String>) -> Option<Self> {
         if servers.is_empty() {
             return None;
         }
         let is_trusted = |name: String| servers.iter().any(|s| s.eq_ignore_ascii_case(&name));
-        let values = &headers.authentication_results;
-        let first = values
-            .iter()
-            .position(|value| Results::parse(value).server.is_some_and(is_trusted))?;
-        Some(Self::from_run(&values[first..]))
+        let run = values.skip_while(|value| !Results::parse(value).server.is_some_and(is_trusted));
+        let run: Vec<String> = run.take(MAX_RUN).collect();
+        (!run.is_empty()).then(|| Self::from_run(&run))
     }
 
     /// A server may write a header per method. One further down could be the sender's forgery, so
@@ -210,8 +208,9 @@ mod tests {
             "MX.example; dmarc=fail header.from=bank.example",
             "mx.example; dkim=pass header.d=bank.example",
         ]);
-        assert_eq!(Authentication::recorded_by(&[], &headers), None);
-        let read = Authentication::recorded_by(&["mx.example".to_owned()], &headers).unwrap();
+        let values = || headers.authentication_results.iter().cloned();
+        assert_eq!(Authentication::recorded_by(&[], values()), None);
+        let read = Authentication::recorded_by(&["mx.example".to_owned()], values()).unwrap();
         assert_eq!(read.dmarc, Outcome::Fail);
         assert!(!read.proves(&named("bank.example")));
     }

@@ -1,7 +1,9 @@
 //! Running the real program, and the servers around it.
 
 pub mod daemon;
+pub mod dns;
 pub mod http;
+pub mod memory;
 pub mod milter;
 pub mod postfix;
 pub mod program;

@@ -39,6 +39,7 @@ impl Sandbox {
         command
             .current_dir(self.dir())
             .env("PHISHWEIR_STATE_DIR", self.dir().join("state"))
+            .env("PHISHWEIR_AUTH__DNS", "false")
             .args(["--config", "phishweir.toml"])
             .args(args);
         command

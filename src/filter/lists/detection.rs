@@ -1,0 +1,113 @@
+//! What a detected phish adds to the blacklist. Anybody can send one on purpose, so it adds
+//! single pages and never a host, a domain or a sender.
+
+use std::net::IpAddr;
+
+use super::hosts::{is_customers, is_on_common_host};
+use super::page::Page;
+use super::typed::MAX_VALUE_BYTES;
+use crate::filter::history::party;
+use crate::filter::{Judged, WeighedFinding};
+use crate::mail::Link;
+use crate::signals::{Family, Kind, Knowledge, Role, Service};
+use crate::store::{Entry, Id, Origin, Scope};
+
+const DAYS: u16 = 7;
+const MAX_PER_MESSAGE: usize = 3;
+
+pub fn detections(judged: &Judged<'_>, knowledge: &Knowledge) -> Vec<Entry> {
+    // A verdict that the blacklist had a part in must not feed it.
+    if judged
+        .context
+        .remembered
+        .iter()
+        .any(|found| found.kind.family() == Family::Lists)
+    {
+        return Vec::new();
+    }
+    let mut entries: Vec<Entry> = Vec::new();
+    for found in judged
+        .judgement
+        .findings
+        .iter()
+        .filter(|found| carries_deception(found))
+    {
+        let link = judged
+            .message
+            .links
+            .iter()
+            .find(|link| Some(&link.url) == found.finding.link.as_ref());
+        let link = link.filter(|link| !is_respectable(link, judged, knowledge));
+        let Some(page) = link.and_then(|link| page_to_list(link, found.kind, knowledge)) else {
+            continue;
+        };
+        if page.len() <= MAX_VALUE_BYTES && entries.iter().all(|entry| entry.value != page) {
+            entries.push(Entry {
+                message: Some(judged.id.to_string()),
+                sender: Some(sender(judged, knowledge)),
+                ..Entry::new(Scope::Url, page, Origin::Detection, found.kind.into()).lasting(DAYS)
+            });
+        }
+    }
+    entries.truncate(MAX_PER_MESSAGE);
+    entries
+}
+
+fn carries_deception(found: &WeighedFinding) -> bool {
+    let deceives = matches!(found.kind.role(), Role::Deception | Role::Impersonation);
+    found.weight > 0.0 && (deceives || found.kind == Kind::RiskyLink)
+}
+
+/// The readers' own sites, and the pages of a brand that are not its users' content.
+fn is_respectable(link: &Link, judged: &Judged<'_>, knowledge: &Knowledge) -> bool {
+    let Some(domain) = &link.domain else {
+        return false;
+    };
+    match knowledge.services.of_link(link) {
+        Some(service) => service == Service::Common,
+        None => {
+            let readers = judged
+                .context
+                .recipients
+                .iter()
+                .map(|reader| &reader.domain);
+            is_on_common_host(link, knowledge)
+                || readers
+                    .chain(knowledge.protected_domains())
+                    .any(|own| own.site() == domain.site())
+        }
+    }
+}
+
+fn page_to_list(link: &Link, kind: Kind, knowledge: &Knowledge) -> Option<String> {
+    let is_common = is_on_common_host(link, knowledge);
+    let page = Page::of(link, is_common);
+    if is_common {
+        return (!page.is_root || !page.selector.is_empty()).then(|| page.exact());
+    }
+    if page.may_redirect() {
+        return Some(page.exact());
+    }
+    // Genuine mail links to home pages all the time, and so do the footers that phishing copies.
+    let is_throwaway = link
+        .domain
+        .as_ref()
+        .is_none_or(|domain| is_customers(domain, knowledge));
+    (!page.is_root || is_throwaway || kind != Kind::ForeignLink).then_some(page.location)
+}
+
+/// Whose share of the list the entries take up: never that of a From that may be forged.
+fn sender(judged: &Judged<'_>, knowledge: &Knowledge) -> Id {
+    let author = judged
+        .context
+        .authentication
+        .proven_author(&judged.message.headers);
+    let name = match (author, judged.client.map(|client| client.to_canonical())) {
+        (Some(author), _) => party(author, knowledge),
+        (None, Some(IpAddr::V4(client))) => client.to_string(),
+        // One customer of a provider has all the addresses with the same first half.
+        (None, Some(IpAddr::V6(client))) => format!("{:x}", client.to_bits() >> 64),
+        (None, None) => String::new(),
+    };
+    Id::of(&[&name])
+}

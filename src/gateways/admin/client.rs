@@ -1,0 +1,130 @@
+//! A command's way to the stored state, which is the same whether or not a daemon runs.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::runtime::Runtime;
+
+use super::{Named, Request};
+use crate::filter::{Memory, Recall};
+use crate::mail::{Link, Message};
+use crate::settings::Settings;
+use crate::signals::{Authentication, Finding, Knowledge};
+use crate::store::{self, Access, Opened, Scopes, locked};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// It blocks, and may be shared between threads.
+pub struct Admin {
+    settings: Settings,
+    access: Access,
+    way: Mutex<Way>,
+}
+
+enum Way {
+    Daemon(BufReader<UnixStream>),
+    Direct(Box<Memory>, Runtime),
+    Nothing,
+}
+
+impl Admin {
+    /// To read creates and changes nothing, and keeps nobody else from the store.
+    pub fn open(settings: &Settings, access: Access) -> anyhow::Result<Self> {
+        let way = Mutex::new(Way::open(settings, access)?);
+        Ok(Self {
+            settings: settings.clone(),
+            access,
+            way,
+        })
+    }
+
+    /// For `scan` and `url`, which any user may run with the daemon's settings.
+    pub fn for_judging(settings: &Settings) -> anyhow::Result<Self> {
+        Self::open(settings, Access::Read).or_else(|error| {
+            let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+            if kind != Some(io::ErrorKind::PermissionDenied) {
+                return Err(error);
+            }
+            eprintln!("phishweir: judging without the lists and history: {error:#}");
+            Ok(Self {
+                settings: settings.clone(),
+                access: Access::Read,
+                way: Mutex::new(Way::Nothing),
+            })
+        })
+    }
+
+    pub fn ask<R: Request + Named>(&self, request: R) -> anyhow::Result<R::Reply> {
+        let (mut way, mut may_reopen) = (locked(&self.way), true);
+        loop {
+            match &mut *way {
+                Way::Nothing => return Ok(R::Reply::default()),
+                Way::Direct(memory, runtime) => return runtime.block_on(request.answer(memory)),
+                Way::Daemon(daemon) => match exchange(daemon, &request) {
+                    Ok(answer) => return answer.map_err(anyhow::Error::msg),
+                    // The daemon may have been stopped or restarted meanwhile.
+                    Err(_) if may_reopen => {
+                        (*way, may_reopen) = (Way::open(&self.settings, self.access)?, false)
+                    }
+                    Err(error) => return Err(error).context("the daemon does not answer"),
+                },
+            }
+        }
+    }
+
+    /// What the daemon would remember about this message.
+    pub fn recall(
+        &self,
+        message: &Message,
+        authentication: &Authentication,
+        knowledge: &Knowledge,
+    ) -> anyhow::Result<Vec<Finding>> {
+        self.findings(|| Recall::message(message, authentication, knowledge, Scopes::ALL))
+    }
+
+    pub fn recall_link(&self, link: &Link, knowledge: &Knowledge) -> anyhow::Result<Vec<Finding>> {
+        self.findings(|| Recall::link(link, knowledge))
+    }
+
+    fn findings<'a>(&self, recall: impl FnOnce() -> Recall<'a>) -> anyhow::Result<Vec<Finding>> {
+        if matches!(*locked(&self.way), Way::Nothing) {
+            return Ok(Vec::new());
+        }
+        let recall = recall();
+        Ok(recall.findings(&self.ask(recall.probe())?))
+    }
+}
+
+impl Way {
+    fn open(settings: &Settings, access: Access) -> anyhow::Result<Self> {
+        Ok(match store::open(&settings.state_dir, access)? {
+            Opened::Nothing => Self::Nothing,
+            Opened::Daemon(daemon) => {
+                daemon.set_read_timeout(Some(PATIENCE))?;
+                daemon.set_write_timeout(Some(PATIENCE))?;
+                Self::Daemon(BufReader::new(daemon))
+            }
+            Opened::Store(store) => {
+                let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+                Self::Direct(
+                    runtime.block_on(Memory::load(store, settings))?.into(),
+                    runtime,
+                )
+            }
+        })
+    }
+}
+
+fn exchange<R: Request + Named>(
+    daemon: &mut BufReader<UnixStream>,
+    request: &R,
+) -> io::Result<Result<R::Reply, String>> {
+    let mut line = format!("{{\"{}\":{}}}\n", R::NAME, serde_json::to_string(request)?);
+    daemon.get_mut().write_all(line.as_bytes())?;
+    line.clear();
+    daemon.read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}

@@ -1,0 +1,62 @@
+//! The admin socket in `state_dir`, by which commands reach the store while the daemon has it.
+//! Only the daemon's own user and root can connect. Each request and answer is one line of JSON.
+
+mod client;
+mod requests;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+use futures_util::{SinkExt, StreamExt};
+use tokio_util::codec::{Framed, LinesCodec};
+use tokio_util::sync::CancellationToken;
+
+use super::Listener;
+use super::listener::Stream;
+use crate::filter::Memory;
+use crate::settings::FileMode;
+use crate::store::AdminSocket;
+
+pub use client::Admin;
+pub use requests::*;
+
+const MAX_CONNECTIONS: u16 = 256;
+const MAX_REQUEST_BYTES: usize = 128 << 20;
+
+pub struct AdminListener {
+    listener: Listener,
+    socket: AdminSocket,
+}
+
+pub fn listen(state_dir: &Path) -> anyhow::Result<AdminListener> {
+    let bind = || {
+        let socket = AdminSocket::of(state_dir)?;
+        let listener = Listener::unix(&socket.path, FileMode(0o600), "")?;
+        anyhow::Ok(AdminListener { listener, socket })
+    };
+    bind().with_context(|| format!("cannot make the admin socket in {}", state_dir.display()))
+}
+
+pub async fn serve(memory: Arc<Memory>, admin: AdminListener, stop: CancellationToken) {
+    let converse = |stream| converse(stream, memory.clone(), stop.clone());
+    admin.listener.serve(MAX_CONNECTIONS, &stop, converse).await;
+    drop(admin.socket);
+}
+
+async fn converse(stream: Stream, memory: Arc<Memory>, stop: CancellationToken) {
+    let mut lines = Framed::new(stream, LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
+    while let Some(Some(Ok(line))) = stop.run_until_cancelled(lines.next()).await {
+        let answer = async {
+            let request: AnyRequest = serde_json::from_str(&line).context(
+                "the daemon does not know this request; restart it if phishweir was upgraded",
+            )?;
+            request.answer(&memory).await
+        };
+        let answer = answer.await.map_err(|error| format!("{error:#}"));
+        let sent = stop.run_until_cancelled(lines.send(serde_json::json!(answer).to_string()));
+        if !matches!(sent.await, Some(Ok(()))) {
+            return;
+        }
+    }
+}

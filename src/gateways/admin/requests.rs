@@ -1,0 +1,112 @@
+//! What can be asked. A new request is a struct, its [`Request`], and its name in the last line.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::filter::{Hits, Memory, Probe};
+use crate::store::{Entry, Id, List, Page};
+
+pub trait Request: Serialize {
+    /// The default is the answer when nothing has been stored yet.
+    type Reply: Serialize + DeserializeOwned + Default;
+
+    fn answer(self, memory: &Memory) -> impl Future<Output = anyhow::Result<Self::Reply>> + Send;
+}
+
+impl Request for Probe {
+    type Reply = Hits;
+
+    async fn answer(self, memory: &Memory) -> anyhow::Result<Hits> {
+        Ok(memory.hits(&self))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ListEntries {
+    pub list: List,
+    pub after: Option<Id>,
+}
+
+impl Request for ListEntries {
+    type Reply = Page;
+
+    async fn answer(self, memory: &Memory) -> anyhow::Result<Page> {
+        memory.listing(self.list).page(self.after).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AddEntries {
+    pub list: List,
+    pub entries: Vec<Entry>,
+}
+
+impl Request for AddEntries {
+    /// How many were new.
+    type Reply = usize;
+
+    async fn answer(self, memory: &Memory) -> anyhow::Result<usize> {
+        memory.listing(self.list).add(self.entries).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RemoveEntries {
+    pub list: List,
+    pub ids: Vec<Id>,
+}
+
+impl Request for RemoveEntries {
+    type Reply = Vec<Entry>;
+
+    async fn answer(self, memory: &Memory) -> anyhow::Result<Vec<Entry>> {
+        memory.listing(self.list).remove(&self.ids).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RemoveDetections {
+    /// The message's `X-Phishweir-Id`.
+    pub message: String,
+}
+
+impl Request for RemoveDetections {
+    type Reply = Vec<Entry>;
+
+    async fn answer(self, memory: &Memory) -> anyhow::Result<Vec<Entry>> {
+        memory
+            .listing(List::Black)
+            .remove_added_by(&self.message)
+            .await
+    }
+}
+
+/// A request's name on the socket.
+pub trait Named {
+    const NAME: &str;
+}
+
+macro_rules! requests {
+    ($($name:ident),*) => {
+        $(impl Named for $name { const NAME: &str = stringify!($name); })*
+
+        #[derive(Deserialize)]
+        pub(super) enum AnyRequest { $($name($name),)* }
+
+        impl AnyRequest {
+            pub async fn answer(self, memory: &Memory) -> anyhow::Result<serde_json::Value> {
+                Ok(match self {
+                    $(Self::$name(request) => serde_json::to_value(request.answer(memory).await?)?,)*
+                })
+            }
+        }
+    };
+}
+
+requests!(
+    Probe,
+    ListEntries,
+    AddEntries,
+    RemoveEntries,
+    RemoveDetections
+);

@@ -1,0 +1,213 @@
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::daemon::Daemon;
+use crate::support::fixture;
+use crate::support::memory::{blacklisted, summary};
+use crate::support::program::{Sandbox, run};
+
+fn imported(file: &[u8]) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    run(&mut sandbox.command(&["blacklist", "import", "-"]), file).success();
+    summary(&blacklisted(&sandbox))
+}
+
+#[test]
+fn the_commands_work_alike_with_and_without_a_daemon() {
+    for has_daemon in [false, true] {
+        let sandbox = Sandbox::new();
+        let _daemon = has_daemon.then(|| Daemon::start(&sandbox));
+        let add = [
+            "blacklist",
+            "add",
+            "--json",
+            "--reason",
+            "a\u{1b}[2J\nb",
+            "--days",
+            "3",
+            "bad.example",
+            "hxxp://worse[.]example/x",
+        ];
+        let added = sandbox.run(&add).json_lines();
+        assert_eq!(
+            summary(&added),
+            ["domain bad.example", "url http://worse.example/x"]
+        );
+        assert!(added[0]["expires"].is_string() && added[0]["origin"] == "person");
+        assert!(blacklisted(&sandbox).contains(&added[1]));
+        let shown = sandbox.run(&["blacklist", "list"]).success();
+        assert!(
+            shown.lines().count() == 2 && !shown.contains('\u{1b}'),
+            "{shown:?}"
+        );
+        assert_eq!(sandbox.run(&["allowlist", "list"]).success(), "");
+
+        let id = added[0]["id"].as_str().unwrap();
+        sandbox
+            .run(&["blacklist", "remove", id, "https://WORSE.example/x/"])
+            .success();
+        assert!(blacklisted(&sandbox).is_empty());
+        assert!(
+            sandbox
+                .run(&["blacklist", "remove", id])
+                .failure()
+                .contains("does not hold")
+        );
+    }
+}
+
+#[test]
+fn what_would_hurt_bystanders_is_refused_with_the_reason() {
+    let sandbox = Sandbox::new();
+    for (list, entry, reason) in [
+        ("blacklist", "bit.ly", "shared service"),
+        ("blacklist", "https://docs.google.com/", "shared service"),
+        ("blacklist", "www.paypal.com", "known brand"),
+        ("blacklist", "co.uk", "many owners"),
+        ("blacklist", "192.0.2.0/24", "network"),
+        ("blacklist", "invoice.pdf", "not a URL"),
+        ("allowlist", "@gmail.com", "anyone can send"),
+        (
+            "allowlist",
+            "https://partner.example/x",
+            "only a mail address or a domain",
+        ),
+    ] {
+        let error = sandbox.run(&[list, "add", "fine.example", entry]).failure();
+        assert!(error.contains(entry) && error.contains(reason), "{error}");
+    }
+    assert!(blacklisted(&sandbox).is_empty());
+    let feed = b"127.0.0.1\tbit.ly\n127.0.0.1\traw.githubusercontent.com\n127.0.0.1\tevil.weebly.com\n# end";
+    assert_eq!(imported(feed), ["host evil.weebly.com"]);
+}
+
+#[test]
+fn each_feed_format_gives_the_same_entries() {
+    for name in [
+        "phishtank.csv",
+        "phishtank.json",
+        "urlhaus.csv",
+        "openphish.txt",
+    ] {
+        let expected = [
+            "url http://192.0.2.9:8080/x,y",
+            "url https://one.example/a?b=1&c=2",
+        ];
+        assert_eq!(
+            imported(&fixture(&format!("lists/{name}"))),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_list_is_read_as_people_type_and_save_it() {
+    let expected = [
+        "domain bad-two.example",
+        "domain four.example",
+        "domain six.example",
+        "domain three.example",
+        "host 192.0.2.9",
+        "host seven.example",
+        "sender crook@gmail.com",
+        "url http://five.example/x",
+        "url https://pay.bad.example/login?a=1,2",
+    ];
+    let typed = String::from_utf8(fixture("lists/typed.txt")).unwrap();
+    let windows = format!("\u{feff}Seen by bob@corp.example\n\n{typed}").replace('\n', "\r\n");
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for file in [typed.into_bytes(), windows.into_bytes(), utf16] {
+        assert_eq!(imported(&file), expected);
+    }
+    assert_eq!(
+        imported(b"Reports\n\nDate;Domain;Note\n1.1.27;bad.example;see good.example\n;;\n"),
+        ["domain bad.example"]
+    );
+
+    let error = run(
+        &mut Sandbox::new().command(&["blacklist", "import", "-"]),
+        b"\n<html>Not found</html>\n",
+    )
+    .failure();
+    assert!(
+        error.contains("line 2") && error.contains("nothing"),
+        "{error}"
+    );
+}
+
+#[test]
+fn an_export_restores_everything() {
+    let (old, new) = (Sandbox::new(), Sandbox::new());
+    let feed: String = (0..6000)
+        .map(|n| format!("http://bad.example/{n}\n"))
+        .collect();
+    let daemon = Daemon::start(&old);
+    run(
+        &mut old.command(&["blacklist", "import", "--days", "9", "-"]),
+        feed.as_bytes(),
+    )
+    .success();
+    old.run(&[
+        "blacklist",
+        "add",
+        "--force",
+        "--scope",
+        "host",
+        "--reason",
+        "policy",
+        "bit.ly",
+    ])
+    .success();
+    drop(daemon);
+
+    let file = new.dir().join("export.jsonl");
+    old.run(&["blacklist", "export", file.to_str().unwrap()])
+        .success();
+    let report = new.run(&["blacklist", "import", "export.jsonl"]).success();
+    assert_eq!(report, "export.jsonl: 6001 read, 6001 new, 0 skipped\n");
+    assert_eq!(blacklisted(&new), blacklisted(&old));
+
+    new.write("newer.jsonl", r#"{"value":"bad.example","format":2}"#);
+    assert!(
+        new.run(&["blacklist", "import", "newer.jsonl"])
+            .failure()
+            .contains("newer phishweir")
+    );
+}
+
+#[test]
+fn a_store_from_a_newer_version_is_refused() {
+    let sandbox = Sandbox::new();
+    let db = sled::Config::new()
+        .path(sandbox.dir().join("state/store"))
+        .flush_every_ms(None)
+        .open()
+        .unwrap();
+    db.insert("format", "2").unwrap();
+    db.flush().unwrap();
+    let error = sandbox.run(&["blacklist", "list"]).failure();
+    assert!(
+        error.contains("format 2, from a newer phishweir"),
+        "{error}"
+    );
+}
+
+#[test]
+fn one_daemon_has_the_store_and_its_socket_is_private() {
+    let sandbox = Sandbox::new();
+    let state = sandbox.dir().join("deep-".repeat(30));
+    let in_state = |mut command: std::process::Command| {
+        command.env("PHISHWEIR_STATE_DIR", &state);
+        command
+    };
+    let _daemon = Daemon::spawn(&sandbox, &mut in_state(Daemon::command(&sandbox)));
+    let mode = |name| state.join(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode("admin.sock"), mode("store")), (0o600, 0o700));
+    run(
+        &mut in_state(sandbox.command(&["blacklist", "add", "bad.example"])),
+        b"",
+    )
+    .success();
+    let error = run(&mut in_state(Daemon::command(&sandbox)), b"").failure();
+    assert!(error.contains("another phishweir daemon"), "{error}");
+}
