@@ -107,7 +107,10 @@ fn take_until<'a>(rest: &mut &'a str, closing: &str) -> Option<&'a str> {
 
 impl Entry<'_> {
     fn name_and_address(&self) -> (String, Option<Address>) {
-        let written = self.bracketed.unwrap_or(&self.bare);
+        let written = self
+            .bracketed
+            .map(|inside| inside.replace("@ ", "@").replace(" @", "@"));
+        let written = written.as_deref().unwrap_or(&self.bare);
         let word = written
             .rsplit([' ', '\t', '<', ':'])
             .find(|word| word.contains('@'));

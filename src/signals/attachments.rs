@@ -1,5 +1,7 @@
 //! What the attached files are, and what they would do when opened.
 
+use std::cell::LazyCell;
+
 use super::{Finding, Kind, Slot};
 use crate::mail::{Attachment, Feature, Format, Message, Unread};
 
@@ -33,18 +35,33 @@ const PASSWORD_WORDS: &[&str] = &[
     "비밀번호",
     "كلمة المرور",
 ];
-/// How many characters after such a word the password may start.
-const PASSWORD_REACH: usize = 48;
+/// How many bytes after such a word the password may start.
+const PASSWORD_REACH: usize = 64;
 /// An archive of more files is likely to be software, where a program is expected.
 const FEW_FILES: usize = 5;
 
 /// Reports each kind once, for the file that shows it most.
 pub fn find(message: &Message, findings: &mut Vec<Finding>) {
+    let password = LazyCell::new(|| password(message));
     let mut found = Vec::new();
-    for attachment in &message.attachments {
-        judge(message, attachment, None, &mut found);
+    let mut files: Vec<_> = message
+        .attachments
+        .iter()
+        .rev()
+        .map(|file| (file, None))
+        .collect();
+    while let Some((file, archive)) = files.pop() {
+        files.extend(file.members.iter().rev().map(|member| (member, Some(file))));
+        let is_crowded = archive.is_some_and(|archive| archive.members.len() > FEW_FILES);
+        let strength = if is_crowded { 0.4 } else { 1.0 };
+        let kinds = file
+            .features
+            .iter()
+            .filter_map(|&feature| kind_of(feature, file, archive.is_some()));
+        let kinds = kinds.chain(kind_of_unread(file, || *password));
+        found.extend(kinds.map(|kind| (kind, strength, file.name.as_str())));
     }
-    found.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+    found.sort_by(|a, b| a.0.cmp(&b.0).then(f32::total_cmp(&b.1, &a.1)));
     found.dedup_by_key(|(kind, ..)| *kind);
     findings.extend(found.into_iter().map(|(kind, strength, name)| {
         let name = if name.is_empty() {
@@ -56,50 +73,20 @@ pub fn find(message: &Message, findings: &mut Vec<Finding>) {
     }));
 }
 
-fn judge<'a>(
-    message: &Message,
-    file: &'a Attachment,
-    archive: Option<&Attachment>,
-    found: &mut Vec<(Kind, f32, &'a str)>,
-) {
-    let strength = if archive.is_some_and(|archive| archive.members.len() > FEW_FILES) {
-        0.4
-    } else {
-        1.0
+fn kind_of_unread(file: &Attachment, password: impl Fn() -> Option<Password>) -> Option<Kind> {
+    let gives_password = match (file.format, file.unread?) {
+        (Format::Picture, _) => return None,
+        (_, Unread::OverBudget) => return Some(Kind::PartlyInspectedAttachment),
+        // Banks explain how a statement's password is formed, often with an example.
+        (Format::Pdf, Unread::Locked) => password() == Some(Password::Labelled),
+        (_, Unread::Locked) | (Format::OtherArchive, _) => password().is_some(),
+        _ => false,
     };
-    let mut report = |kind, strength| found.push((kind, strength, file.name.as_str()));
-    for kind in file
-        .features
-        .iter()
-        .filter_map(|&feature| kind_of(feature, file, archive.is_some()))
-    {
-        report(kind, strength);
-    }
-    // A bank names the password of its statement ("your date of birth") as a matter of course.
-    let hides_files = matches!(
-        file.format,
-        Format::Zip | Format::OtherArchive | Format::CompoundFile
-    );
-    let is_closed = matches!(file.unread, Some(Unread::Locked | Unread::Unsupported));
-    let is_reported = found.iter().any(|(kind, ..)| {
-        matches!(
-            kind,
-            Kind::LockedArchiveWithPassword | Kind::UnopenedAttachment
-        )
-    });
-    let mut report = |kind, strength| found.push((kind, strength, file.name.as_str()));
-    match file.unread {
-        _ if file.format == Format::Picture => {}
-        _ if hides_files && is_closed && !is_reported && gives_password(message) => {
-            report(Kind::LockedArchiveWithPassword, 1.0)
-        }
-        Some(Unread::OverBudget) => report(Kind::PartlyInspectedAttachment, 1.0),
-        Some(_) => report(Kind::UnopenedAttachment, 1.0),
-        None => {}
-    }
-    for member in &file.members {
-        judge(message, member, Some(file), found);
-    }
+    Some(if gives_password {
+        Kind::LockedFileWithPassword
+    } else {
+        Kind::UnopenedAttachment
+    })
 }
 
 fn kind_of(feature: Feature, file: &Attachment, is_packed: bool) -> Option<Kind> {
@@ -129,24 +116,41 @@ fn is_body_fragment(name: &str) -> bool {
         || name == "attachment.htm"
 }
 
-/// Whether the text states a password, rather than promising one by another way.
-fn gives_password(message: &Message) -> bool {
+/// How plainly a text gives a password, rather than promising one by another way.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Password {
+    /// "The password is 4471".
+    InSentence,
+    /// "Password: 4471".
+    Labelled,
+}
+
+fn password(message: &Message) -> Option<Password> {
     let text = format!("{}\n{}", message.headers.subject, message.text).to_lowercase();
-    let mut mentions = PASSWORD_WORDS
+    let mentions = PASSWORD_WORDS
         .iter()
         .flat_map(|word| text.match_indices(word));
-    mentions.any(|(at, word)| {
-        let after = text[at + word.trim_end_matches(':').len()..]
-            .chars()
-            .take(PASSWORD_REACH);
-        let after: String = after.collect();
-        let sentence = after.split(". ").next().unwrap_or_default();
-        let mut tokens = sentence.split(|c: char| !c.is_ascii_graphic() || c == ':');
-        let has_code =
-            tokens.any(|token| token.len() >= 3 && token.contains(|c: char| c.is_ascii_digit()));
-        let stated = sentence
+    let given = mentions.filter_map(|(at, word)| {
+        let after = &text[at + word.trim_end_matches(':').len()..];
+        let after = &after[..after.floor_char_boundary(PASSWORD_REACH)];
+        let sentence = after.split(". ").next()?;
+        let is_code = |word: &str| word.len() >= 3 && word.contains(|c: char| c.is_ascii_digit());
+        let labelled = sentence
             .split_once([':', '：'])
-            .and_then(|(_, rest)| rest.trim_start().lines().next());
-        has_code || stated.is_some_and(|line| line.is_ascii() && !line.trim().contains(' '))
-    })
+            .filter(|(label, _)| !label.contains('\n'));
+        let line = labelled
+            .and_then(|(_, rest)| rest.trim_start().lines().next())
+            .map(str::trim);
+        if line.is_some_and(|line| {
+            line.split(' ').next().is_some_and(is_code) || line.is_ascii() && !line.contains(' ')
+        }) {
+            return Some(Password::Labelled);
+        }
+        let mut words = sentence
+            .lines()
+            .next()?
+            .split(|c: char| !c.is_ascii_graphic());
+        words.any(is_code).then_some(Password::InSentence)
+    });
+    given.max()
 }

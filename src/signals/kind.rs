@@ -166,7 +166,7 @@ kinds! {
         ObfuscatedAttachment Deception 3.0, 2.0 "carries {file}, whose script hides what it does";
         SmuggledFile Deception 4.0, 2.0 "carries a page, {file}, that unpacks a hidden download";
         ScriptedSvg Deception 3.0, 2.0 "carries a picture that runs a script, {file}";
-        LockedArchiveWithPassword Deception 2.5, 2.0 "carries {file}, which scanners cannot open, and gives its password";
+        LockedFileWithPassword Deception 2.5, 2.0 "carries {file}, which scanners cannot open, and gives its password";
         UnopenedAttachment Hint 0.2, 0.8 "carries {file}, which could not be opened for inspection";
         PartlyInspectedAttachment Hint 0.0, 0.3 "carries {file}, which is too large to inspect in full";
     }

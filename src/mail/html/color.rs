@@ -4,7 +4,8 @@
 pub enum Color {
     Rgb([u8; 3]),
     Transparent,
-    /// A picture, a gradient or a notation not read here. Text on it, or in it, counts as visible.
+    Picture,
+    /// A gradient, or a notation not read here. Text on it, or in it, counts as visible.
     Unknown,
 }
 
@@ -19,6 +20,7 @@ impl Color {
             "black" => Self::BLACK,
             "snow" | "ivory" | "ghostwhite" | "whitesmoke" | "floralwhite" => Self::Rgb([250; 3]),
             "transparent" | "none" => Self::Transparent,
+            _ if value.contains("url(") => Self::Picture,
             _ => function(value)
                 .or_else(|| hex(value))
                 .unwrap_or(Self::Unknown),

@@ -1,5 +1,6 @@
 //! HTML as a mail client would show it: one pass over the tokens, with no tree and no script run.
 
+mod cascade;
 mod color;
 mod elements;
 mod embedded;
@@ -12,9 +13,9 @@ mod tokens;
 use std::ops::Range;
 
 use super::{Form, LinkPlace};
+use cascade::Cascade;
 pub use color::shade;
 use render::Renderer;
-use sheet::Sheet;
 pub use sketch::Sketch;
 
 /// Texts are not yet folded.
@@ -55,10 +56,10 @@ pub struct Target {
 
 impl Page {
     pub fn read(html: &str) -> Self {
-        let mut renderer = Renderer::new(Sheet::default());
+        let mut renderer = Renderer::new(Cascade::default());
         tokens::feed(html, &mut renderer);
-        if let Some(sheet) = renderer.take_late_sheet() {
-            renderer = Renderer::new(sheet);
+        if let Some(cascade) = renderer.take_late_rules() {
+            renderer = Renderer::new(cascade);
             tokens::feed(html, &mut renderer);
         }
         renderer.finish()
@@ -66,7 +67,7 @@ impl Page {
 
     /// What the page draws with its table cells, and with its characters.
     pub fn sketches(html: &str) -> [Sketch; 2] {
-        let mut renderer = Renderer::new(Sheet::default());
+        let mut renderer = Renderer::new(Cascade::default());
         renderer.sketches = Some(Default::default());
         tokens::feed(html, &mut renderer);
         renderer.sketches.unwrap_or_default()

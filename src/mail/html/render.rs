@@ -1,13 +1,13 @@
 //! Turns tags and text into a [`Page`].
 
 use html5gum::State;
-use rustc_hash::FxHashMap;
 
+use super::cascade::Cascade;
 use super::color::Color;
 use super::elements::{Context, Layout, Name, OpenElements};
-use super::sheet::Sheet;
+
 use super::sketch::{FEWEST_MARKS, Sketch};
-use super::style::{Declarations, Style, normalise};
+
 use super::tokens::Tag;
 use super::{Page, Target};
 use crate::mail::LinkPlace;
@@ -16,7 +16,7 @@ use crate::mail::limits::MAX_LINKS;
 
 /// Repeats count here, so this lies well above the limit on distinct links.
 const MAX_TARGETS: usize = 10 * MAX_LINKS;
-const MAX_REMEMBERED_STYLES: usize = 1024;
+
 /// No layout has rows as long as those of a drawn code.
 const CELLS_IN_DRAWN_ROW: usize = 11;
 
@@ -49,15 +49,13 @@ pub struct Renderer {
     has_long_row: bool,
     /// What cells and characters draw, if that is asked for.
     pub sketches: Option<[Sketch; 2]>,
-    sheet: Sheet,
+    cascade: Cascade,
     /// A rule came after text that it may apply to.
     is_sheet_late: bool,
-    /// Templates repeat a few `style` attributes many times.
-    inline_styles: FxHashMap<Vec<u8>, Declarations>,
 }
 
 impl Renderer {
-    pub fn new(sheet: Sheet) -> Self {
+    pub fn new(cascade: Cascade) -> Self {
         Self {
             page: Page::default(),
             visible: Vec::new(),
@@ -71,14 +69,15 @@ impl Renderer {
             cells_in_row: 0,
             has_long_row: false,
             sketches: None,
-            sheet,
+            cascade,
             is_sheet_late: false,
-            inline_styles: FxHashMap::default(),
         }
     }
 
-    pub fn take_late_sheet(&mut self) -> Option<Sheet> {
-        self.is_sheet_late.then(|| std::mem::take(&mut self.sheet))
+    /// The rules to read the page with again, if some came too late.
+    pub fn take_late_rules(&mut self) -> Option<Cascade> {
+        self.is_sheet_late
+            .then(|| std::mem::take(&mut self.cascade))
     }
 
     pub fn finish(mut self) -> Page {
@@ -153,10 +152,10 @@ impl Renderer {
     fn end_raw_text(&mut self) {
         match self.raw_text.take() {
             Some(RawText::Css) => {
-                let rules = self.sheet.rules;
-                self.sheet.add(&self.raw_content);
+                let rules = self.cascade.sheet.rules;
+                self.cascade.sheet.add(&self.raw_content);
                 self.is_sheet_late |=
-                    self.sheet.rules > rules && self.visible.len() + self.hidden.len() > 0;
+                    self.cascade.sheet.rules > rules && self.visible.len() + self.hidden.len() > 0;
             }
             Some(RawText::Script) => self.page.add_script(&self.raw_content),
             _ => {}
@@ -182,7 +181,15 @@ impl Renderer {
     fn open(&mut self, tag: &Tag) {
         let element = Name::of(&tag.name);
         self.elements.make_way_for(element);
-        let context = self.context_of(tag);
+        let traits = self.cascade.traits(tag);
+        let mut context = self.elements.context();
+        context.appearance = context.appearance.styled(traits.style);
+        context.is_quoted |= traits.is_quotation;
+        context.keeps_lines |= tag.name == b"pre";
+        traits
+            .handler
+            .into_iter()
+            .for_each(|code| self.page.add_script(code));
         self.break_for(element, &tag.name, context);
         let is_foreign_and_empty =
             tag.is_self_closing && (self.is_foreign || tag.name.contains(&b':'));
@@ -192,12 +199,8 @@ impl Renderer {
         let is_shown = context.appearance.shows_boxes();
         match tag.name.as_slice() {
             b"a" | b"text:a" => self.start_anchor(tag, context),
-            b"img" | b"image" => {
-                let is_seen = self.page.add_image(tag, is_shown);
-                self.anchor
-                    .iter_mut()
-                    .for_each(|anchor| anchor.has_image |= is_seen);
-            }
+            b"img" | b"image" => self.image(tag, is_shown),
+            b"input" if tag.get("type") == Some(b"image") => self.image(tag, is_shown),
             b"td" | b"th" => self.cell(tag, context),
             b"tr" => self.cells_in_row = 0,
             b"svg" => self.is_foreign = true,
@@ -220,6 +223,18 @@ impl Renderer {
             }
             _ => {}
         }
+        // A link can be a box with a picture for its background.
+        if let Some(anchor) = self.anchor.as_mut().filter(|anchor| !anchor.has_image) {
+            anchor.has_image = is_shown && traits.style.background == Some(Color::Picture);
+            self.page.images += usize::from(anchor.has_image);
+        }
+    }
+
+    fn image(&mut self, tag: &Tag, is_shown: bool) {
+        let is_seen = self.page.add_image(tag, is_shown);
+        self.anchor
+            .iter_mut()
+            .for_each(|anchor| anchor.has_image |= is_seen);
     }
 
     fn cell(&mut self, tag: &Tag, context: Context) {
@@ -249,55 +264,6 @@ impl Renderer {
         if context.appearance.shows_boxes() {
             separate(&mut self.visible, separator);
         }
-    }
-
-    fn context_of(&mut self, tag: &Tag) -> Context {
-        let mut context = self.elements.context();
-        let mut implied = Style::default();
-        let (mut inline, mut classes, mut id) = (Declarations::default(), &b""[..], &b""[..]);
-        let color = |value: &[u8]| Some(Color::parse(normalise(value).trim()));
-        // Backwards, because the first of two attributes of one name counts.
-        for (name, value) in tag.attributes().rev() {
-            match (name, tag.name.as_slice()) {
-                (b"style", _) => inline = self.inline_style(value),
-                (b"class", _) => classes = value,
-                (b"id", _) => id = value,
-                (b"onload" | b"onerror" | b"onbegin" | b"onpageshow" | b"onanimationstart", _) => {
-                    self.page.add_script(value)
-                }
-                (b"hidden", _) => implied.is_undisplayed = Some(true),
-                (b"bgcolor", _) if implied.background.is_none() => {
-                    implied.background = color(value)
-                }
-                (b"background", _) => implied.background = Some(Color::Unknown),
-                (b"color", b"font") | (b"text", b"body") => implied.color = color(value),
-                (b"size", b"font") => implied.is_tiny = Some(false),
-                (b"href", b"a") => implied.color = Some(Color::Unknown),
-                (b"type", b"blockquote") => context.is_quoted |= value == b"cite",
-                _ => {}
-            }
-        }
-        context.is_quoted |= classes.starts_with(b"gmail_quote") || classes == b"yahoo_quoted";
-        context.keeps_lines |= tag.name == b"pre";
-        let declared = match self.sheet.rules {
-            0 => inline,
-            _ => inline.over(self.sheet.declarations(&tag.name, classes, id)),
-        };
-        context.appearance = context
-            .appearance
-            .styled(declared.important.over(declared.normal).over(implied));
-        context
-    }
-
-    fn inline_style(&mut self, css: &[u8]) -> Declarations {
-        if let Some(&known) = self.inline_styles.get(css) {
-            return known;
-        }
-        let declarations = Declarations::parse(&normalise(css));
-        if self.inline_styles.len() < MAX_REMEMBERED_STYLES {
-            self.inline_styles.insert(css.to_vec(), declarations);
-        }
-        declarations
     }
 
     fn start_anchor(&mut self, tag: &Tag, context: Context) {

@@ -79,7 +79,7 @@ impl Sheet {
         };
     }
 
-    pub fn declarations(&self, tag: &[u8], classes: &[u8], id: &[u8]) -> Declarations {
+    pub fn declarations(&self, tag: &[u8], classes: &[u8], id: &[u8]) -> Option<Declarations> {
         let find = |rules: &FxHashMap<Vec<u8>, Rule>, key: &[u8]| match key {
             _ if key.is_empty() || rules.is_empty() => None,
             _ if key.iter().any(u8::is_ascii_uppercase) => {
@@ -100,8 +100,8 @@ impl Sheet {
         let rules = [find(&self.tags, tag), by_class, find(&self.ids, id)]
             .into_iter()
             .flatten();
-        rules.fold(Declarations::default(), |weaker, rule| {
-            rule.declarations.over(weaker)
-        })
+        rules
+            .map(|rule| rule.declarations)
+            .reduce(|weaker, stronger| stronger.over(weaker))
     }
 }

@@ -84,9 +84,10 @@ impl Style {
                 self.is_off_screen = Some(true);
             }
             "color" => self.color = Some(Color::parse(value)),
-            "background-color" if self.background == Some(Color::Unknown) => {}
+            "background-color"
+                if matches!(self.background, Some(Color::Picture | Color::Unknown)) => {}
             "background" | "background-color" => self.background = Some(Color::parse(value)),
-            "background-image" if value != "none" => self.background = Some(Color::Unknown),
+            "background-image" if value != "none" => self.background = Some(Color::parse(value)),
             _ => {}
         }
     }

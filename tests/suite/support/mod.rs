@@ -4,6 +4,7 @@ pub mod daemon;
 pub mod dns;
 pub mod http;
 pub mod memory;
+pub mod mail;
 pub mod milter;
 pub mod postfix;
 pub mod program;
