@@ -48,7 +48,8 @@ impl Body {
         message.form = message.form.max(page.form);
         self.links.add_page(message, page, None);
         add_image_hosts(message, page);
-        append(&mut message.hidden_text, &fold(&page.hidden_text));
+        let hidden = fitting(&page.hidden_text, message.hidden_text.len(), message);
+        append(&mut message.hidden_text, &fold(hidden));
         self.show(&page.text);
         if page.text.len() < LITTLE_TEXT {
             self.show(&page.descriptions);
@@ -56,6 +57,7 @@ impl Body {
     }
 
     fn show(&mut self, text: &str) {
+        let text = fitting(text, self.message.text.len(), &mut self.message);
         let (text, disguised) = fold_counting(text);
         self.message.disguise.in_text += disguised;
         append(&mut self.message.text, &text);
@@ -99,16 +101,9 @@ impl Body {
             }
         }
         let mut message = self.message;
-        if tells_another_story(&other, &message) {
-            message.other_text = fold(&other).into_owned();
-        }
-        let texts = [
-            &mut message.text,
-            &mut message.hidden_text,
-            &mut message.other_text,
-        ];
-        if texts.map(cut_to_limit).contains(&true) {
-            message.exceed(Limit::Text);
+        let other = fitting(&other, 0, &mut message);
+        if tells_another_story(other, &message) {
+            message.other_text = fold(other).into_owned();
         }
         message
     }
@@ -122,10 +117,13 @@ pub fn append(text: &mut String, more: &str) {
     text.push_str(more);
 }
 
-fn cut_to_limit(text: &mut String) -> bool {
-    let is_over = text.len() > MAX_TEXT_BYTES;
-    text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
-    is_over
+/// As much of `text` as fits after `used` bytes.
+fn fitting<'a>(text: &'a str, used: usize, message: &mut Message) -> &'a str {
+    let room = MAX_TEXT_BYTES.saturating_sub(used);
+    if text.len() > room {
+        message.exceed(Limit::Text);
+    }
+    &text[..text.floor_char_boundary(room)]
 }
 
 /// Whether most of a sample of `other`'s words are missing from the shown part.

@@ -4,6 +4,8 @@
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 pub(super) const MAX_HEADER_FIELDS: usize = 10_000;
 pub(super) const MAX_FIELD_BYTES: usize = 256 << 10;
+/// `Content-Type` and `Content-Disposition`, whose parser is slow on many parameters.
+pub(super) const MAX_PARAMETERS_BYTES: usize = 8 << 10;
 /// Recipients, authors or references in one message's headers.
 pub(super) const MAX_HEADER_ENTRIES: usize = 10_000;
 /// MIME parts, those of attached messages included.

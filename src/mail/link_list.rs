@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use url::Url;
 
 use super::encoding::{single_spaced, starts_with_any_case};
@@ -10,15 +9,17 @@ use super::fold::{fold_counting, is_invisible};
 use super::html::Page;
 use super::limits::{MAX_BASE_URL_BYTES, MAX_LINKS};
 use super::link::{Destination, starts_with_host};
-use super::{Domain, Limit, Link, LinkPlace, Message, OddLink, bare_links};
+use super::tables::{Map, Set};
+use super::{Address, Domain, Limit, Link, LinkPlace, Message, OddLink, bare_links};
 
 #[derive(Default)]
 pub struct LinkList {
     /// By `href`, as an index into `destinations`.
-    parsed: FxHashMap<String, usize>,
+    parsed: Map<String, usize>,
     destinations: Vec<Destination>,
     /// By target, the index in `Message::links` of each of its texts.
-    listed: FxHashMap<Url, FxHashMap<String, usize>>,
+    listed: Map<Url, Map<String, usize>>,
+    mailto: Set<Address>,
     /// How much of the limit was used elsewhere.
     spent: usize,
 }
@@ -37,7 +38,7 @@ impl LinkList {
             return;
         }
         let key = |link: &Link| (link.url.clone(), link.text.clone());
-        let listed: FxHashMap<_, _> = message.links.iter().map(key).zip(0..).collect();
+        let listed: Map<_, _> = message.links.iter().map(key).zip(0..).collect();
         for link in links {
             match listed.get(&key(&link)) {
                 Some(&index) => promote(&mut message.links[index], link.place),
@@ -139,7 +140,7 @@ impl LinkList {
                 list(message, texts, link, text, place);
                 return true;
             }
-            Destination::Mail(address) if known.is_none() && !message.mailto.contains(address) => {
+            Destination::Mail(address) if self.mailto.insert(address.clone()) => {
                 message.mailto.push(address.clone());
             }
             Destination::Odd(odd) => note_odd(message, *odd),
@@ -157,7 +158,7 @@ fn note_odd(message: &mut Message, odd: OddLink) {
 
 fn list(
     message: &mut Message,
-    texts: &mut FxHashMap<String, usize>,
+    texts: &mut Map<String, usize>,
     link: &Link,
     written: &str,
     place: LinkPlace,
@@ -206,8 +207,8 @@ fn has_split_host(href: &str) -> bool {
 
 /// The hosts of a page's remote images, each once.
 pub fn add_image_hosts(message: &mut Message, page: &Page) {
-    let mut origins = FxHashSet::default();
-    let mut hosts: FxHashSet<Domain> = message.image_hosts.iter().cloned().collect();
+    let mut origins = Set::default();
+    let mut hosts: Set<Domain> = message.image_hosts.iter().cloned().collect();
     for origin in page
         .image_origins
         .iter()

@@ -10,7 +10,7 @@ use mail_parser::{ContentType, HeaderValue};
 use memchr::{memchr, memmem};
 
 use super::encoding::{self, starts_with_any_case};
-use super::limits::{MAX_FIELD_BYTES, MAX_HEADER_FIELDS};
+use super::limits::{MAX_FIELD_BYTES, MAX_HEADER_FIELDS, MAX_PARAMETERS_BYTES};
 
 /// How far past a line that is no field the header may resume.
 const STRAY_LINES: usize = 4;
@@ -81,8 +81,13 @@ impl<'a> Part<'a> {
         )
     }
 
-    fn parameterised(&self, name: &str) -> Option<ContentType<'a>> {
-        match MessageStream::new(self.field(name)?).parse_content_type() {
+    fn parameterised(&mut self, name: &str) -> Option<ContentType<'a>> {
+        let value = self.field(name)?;
+        if value.len() > MAX_PARAMETERS_BYTES {
+            self.is_header_cut = true;
+            return None;
+        }
+        match MessageStream::new(value).parse_content_type() {
             HeaderValue::ContentType(value) => Some(value),
             _ => None,
         }

@@ -16,6 +16,7 @@ mod mailboxes;
 mod message;
 mod mime;
 mod read;
+mod tables;
 mod unwrap;
 
 pub use address::*;

@@ -35,6 +35,10 @@ const PASSWORD_WORDS: &[&str] = &[
     "비밀번호",
     "كلمة المرور",
 ];
+/// Banks and clinics explain how the password of a statement is formed.
+const EXAMPLE_WORDS: &[&str] = &[
+    "example", "e.g.", "birth", "beispiel", "exemple", "ejemplo", "exemplo", "esempio",
+];
 /// How many bytes after such a word the password may start.
 const PASSWORD_REACH: usize = 64;
 /// An archive of more files is likely to be software, where a program is expected.
@@ -77,7 +81,7 @@ fn kind_of_unread(file: &Attachment, password: impl Fn() -> Option<Password>) ->
     let gives_password = match (file.format, file.unread?) {
         (Format::Picture, _) => return None,
         (_, Unread::OverBudget) => return Some(Kind::PartlyInspectedAttachment),
-        // Banks explain how a statement's password is formed, often with an example.
+
         (Format::Pdf, Unread::Locked) => password() == Some(Password::Labelled),
         (_, Unread::Locked) | (Format::OtherArchive, _) => password().is_some(),
         _ => false,
@@ -119,7 +123,7 @@ fn is_body_fragment(name: &str) -> bool {
 /// How plainly a text gives a password, rather than promising one by another way.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Password {
-    /// "The password is 4471".
+    /// "The password is 4471", or anything that may be only an example.
     InSentence,
     /// "Password: 4471".
     Labelled,
@@ -152,5 +156,13 @@ fn password(message: &Message) -> Option<Password> {
             .split(|c: char| !c.is_ascii_graphic());
         words.any(is_code).then_some(Password::InSentence)
     });
-    given.max()
+    let is_example = |word: &str| EXAMPLE_WORDS.contains(&word);
+    let has_example = text.split([' ', '\n', '(', ')', ':', ',']).any(is_example);
+    given.max().map(|password| {
+        if has_example {
+            Password::InSentence
+        } else {
+            password
+        }
+    })
 }

@@ -319,3 +319,18 @@ fn archives_are_opened_within_archives_and_within_attached_mail() {
         (vec![], vec![LURE])
     );
 }
+
+#[test]
+fn an_example_of_how_a_statement_s_password_is_formed_gives_nothing_away() {
+    let statement = sample("genuine", "locked-pdf").attachments.remove(0).bytes;
+    let text = part(
+        "text/plain",
+        "It opens with your postcode. For example, password: AB12CD",
+    );
+    let mut message = read(multipart(
+        "mixed",
+        &[text, encoded("application/pdf", &statement)],
+    ));
+    message.inspect();
+    assert_eq!(kinds(&message), [Kind::UnopenedAttachment]);
+}

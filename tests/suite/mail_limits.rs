@@ -61,6 +61,8 @@ fn oversized_headers_texts_and_messages_name_their_limit() {
         (message.exceeded, &*message.headers.subject),
         (vec![Limit::Header], "Hello")
     );
+    let parameters = part(&format!("text/html{}", "; a*1=b".repeat(2_000)), "Sign in");
+    assert_eq!(read(parameters).exceeded, [Limit::Header]);
     assert_eq!(plain(&"x".repeat(9 << 20)).exceeded, [Limit::Text]);
     let mut raw = multipart(
         "mixed",

@@ -15,6 +15,8 @@ const MAX_LISTED: usize = 200;
 /// A lure is one file, perhaps with a decoy. More make a project or a collection.
 const LONE_FILES: usize = 2;
 const MAX_OPENED: usize = 8;
+/// What comes out is parsed too, so each byte counts several times.
+const UNPACKING_COST: usize = 3;
 
 pub struct Zip(ZipArchive<Cursor<Bytes>>);
 
@@ -44,14 +46,15 @@ impl Zip {
     /// Charges what comes out to `allowance`, whatever size the header claims.
     pub fn unpack(&mut self, index: usize, allowance: &mut usize) -> Result<Vec<u8>, Unread> {
         let file = self.0.by_index(index).map_err(|_| Unread::Unsupported)?;
-        if file.size() > *allowance as u64 {
+        let room = *allowance / UNPACKING_COST;
+        if file.size() >= room as u64 {
             return Err(Unread::OverBudget);
         }
         let mut bytes = Vec::new();
-        let outcome = file.take(*allowance as u64).read_to_end(&mut bytes);
-        *allowance -= bytes.len();
+        let outcome = file.take(room as u64).read_to_end(&mut bytes);
+        *allowance -= UNPACKING_COST * bytes.len();
         match outcome {
-            Ok(_) if *allowance == 0 => Err(Unread::OverBudget),
+            Ok(_) if bytes.len() == room => Err(Unread::OverBudget),
             Ok(_) => Ok(bytes),
             Err(_) => Err(Unread::Damaged),
         }

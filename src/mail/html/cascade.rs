@@ -1,11 +1,10 @@
 //! Works out an element's style from its attributes and the page's rules.
 
-use rustc_hash::FxHashMap;
-
 use super::color::Color;
 use super::sheet::Sheet;
 use super::style::{Declarations, Style, normalise};
 use super::tokens::Tag;
+use crate::mail::tables::Map;
 
 const MAX_REMEMBERED_STYLES: usize = 1024;
 
@@ -13,7 +12,7 @@ const MAX_REMEMBERED_STYLES: usize = 1024;
 pub struct Cascade {
     pub sheet: Sheet,
     /// Templates repeat a few `style` attributes many times.
-    inline_styles: FxHashMap<Vec<u8>, Declarations>,
+    inline_styles: Map<Vec<u8>, Declarations>,
 }
 
 /// What an element's attributes say about it.

@@ -9,6 +9,7 @@ mod sheet;
 mod sketch;
 mod style;
 mod tokens;
+mod words;
 
 use std::ops::Range;
 

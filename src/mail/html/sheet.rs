@@ -1,9 +1,8 @@
 //! `<style>` rules. One that names a single tag, class or id applies in full; any other can only
 //! reveal text, so that a rule which we misread never hides a lure.
 
-use rustc_hash::FxHashMap;
-
 use super::style::{Declarations, normalise};
+use crate::mail::tables::Map;
 
 /// Conditions that do not hold for the usual reader.
 const UNUSUAL_MEDIA: [&str; 5] = ["max-width", "max-device-width", "print", "dark", "speech"];
@@ -16,9 +15,9 @@ struct Rule {
 
 #[derive(Default)]
 pub struct Sheet {
-    tags: FxHashMap<Vec<u8>, Rule>,
-    classes: FxHashMap<Vec<u8>, Rule>,
-    ids: FxHashMap<Vec<u8>, Rule>,
+    tags: Map<Vec<u8>, Rule>,
+    classes: Map<Vec<u8>, Rule>,
+    ids: Map<Vec<u8>, Rule>,
     pub rules: usize,
 }
 
@@ -80,28 +79,36 @@ impl Sheet {
     }
 
     pub fn declarations(&self, tag: &[u8], classes: &[u8], id: &[u8]) -> Option<Declarations> {
-        let find = |rules: &FxHashMap<Vec<u8>, Rule>, key: &[u8]| match key {
-            _ if key.is_empty() || rules.is_empty() => None,
-            _ if key.iter().any(u8::is_ascii_uppercase) => {
-                rules.get(&key.to_ascii_lowercase()).copied()
-            }
-            _ => rules.get(key).copied(),
-        };
+        if self.rules == 0 {
+            return None;
+        }
         let by_class = classes
             .split(u8::is_ascii_whitespace)
             .filter_map(|class| find(&self.classes, class));
-        let by_class = by_class.reduce(|a, b| {
+        let by_class = by_class.copied().reduce(|a, b| {
             let (earlier, later) = if a.order < b.order { (a, b) } else { (b, a) };
             Rule {
                 declarations: later.declarations.over(earlier.declarations),
                 ..later
             }
         });
-        let rules = [find(&self.tags, tag), by_class, find(&self.ids, id)]
-            .into_iter()
-            .flatten();
+        let rules = [
+            find(&self.tags, tag),
+            by_class.as_ref(),
+            find(&self.ids, id),
+        ]
+        .into_iter()
+        .flatten();
         rules
             .map(|rule| rule.declarations)
             .reduce(|weaker, stronger| stronger.over(weaker))
+    }
+}
+
+fn find<'a>(rules: &'a Map<Vec<u8>, Rule>, key: &[u8]) -> Option<&'a Rule> {
+    match key {
+        _ if key.is_empty() || rules.is_empty() => None,
+        _ if key.iter().any(u8::is_ascii_uppercase) => rules.get(&key.to_ascii_lowercase()),
+        _ => rules.get(key),
     }
 }

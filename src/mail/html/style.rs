@@ -31,13 +31,22 @@ impl Declarations {
     /// `css` is in lower case, without comments.
     pub fn parse(css: &str) -> Self {
         let mut parsed = Self::default();
-        for (name, value) in css
-            .split(';')
-            .filter_map(|declaration| declaration.split_once(':'))
-        {
-            match value.split_once('!') {
-                Some((value, _)) => parsed.important.set(name.trim_ascii(), value.trim_ascii()),
-                None => parsed.normal.set(name.trim_ascii(), value.trim_ascii()),
+        let mut start = 0;
+        for end in memchr::memchr_iter(b';', css.as_bytes()).chain([css.len()]) {
+            let declaration = &css[std::mem::replace(&mut start, end + 1)..end];
+            let Some(colon) = memchr::memchr(b':', declaration.as_bytes()) else {
+                continue;
+            };
+            let (name, value) = (
+                declaration[..colon].trim_ascii(),
+                declaration[colon + 1..].trim_ascii(),
+            );
+            match value
+                .strip_suffix("important")
+                .and_then(|value| value.trim_ascii().strip_suffix('!'))
+            {
+                Some(value) => parsed.important.set(name, value.trim_ascii()),
+                None => parsed.normal.set(name, value),
             }
         }
         parsed

@@ -2,7 +2,8 @@
 
 use std::convert::Infallible;
 
-use html5gum::{Emitter, Error, State, Tokenizer};
+use html5gum::{Emitter, Error, Reader, State, Tokenizer};
+use memchr::{memchr, memchr2, memchr3};
 
 use super::render::Renderer;
 
@@ -44,7 +45,50 @@ pub fn feed(html: &str, renderer: &mut Renderer) {
         is_end_tag: false,
         raw_text_element: Vec::new(),
     };
-    let Ok(()) = Tokenizer::new_with_emitter(html, relay).finish();
+    let cleaned = memchr(0, html.as_bytes()).map(|_| html.replace('\0', ""));
+    let source = Source(cleaned.as_deref().unwrap_or(html).as_bytes());
+    let Ok(()) = Tokenizer::new_with_emitter(source, relay).finish();
+}
+
+/// Markup without NULs, which leaves few enough delimiters for a vectorised search.
+struct Source<'a>(&'a [u8]);
+
+impl Reader for Source<'_> {
+    type Error = Infallible;
+
+    #[inline(always)]
+    fn read_byte(&mut self) -> Result<Option<u8>, Infallible> {
+        Ok(self.0.split_off_first().copied())
+    }
+
+    fn try_read_string(&mut self, wanted: &[u8], case_sensitive: bool) -> Result<bool, Infallible> {
+        let next = self.0.get(..wanted.len());
+        let is_next = next.is_some_and(|next| {
+            next == wanted || !case_sensitive && next.eq_ignore_ascii_case(wanted)
+        });
+        Ok(is_next && self.0.split_off(..wanted.len()).is_some())
+    }
+
+    /// One delimiter, or all up to the next.
+    #[inline(always)]
+    fn read_until<'b>(
+        &'b mut self,
+        delimiters: &[u8],
+        _: &'b mut [u8; 4],
+    ) -> Result<Option<&'b [u8]>, Infallible> {
+        let is_delimiter = |byte: &u8| {
+            delimiters
+                .iter()
+                .fold(false, |any, delimiter| any | (delimiter == byte))
+        };
+        let length = match *delimiters {
+            _ if self.0.first().is_none_or(is_delimiter) => Some(1),
+            [a, 0, b] => memchr2(a, b, self.0),
+            [a, b, 0, c] => memchr3(a, b, c, self.0),
+            _ => self.0.iter().position(is_delimiter),
+        };
+        Ok(self.0.split_off(..length.unwrap_or(self.0.len())))
+    }
 }
 
 struct Relay<'a> {

@@ -24,7 +24,7 @@ pub fn read(picture: &GrayImage, grids: &mut usize, codes: &mut Vec<String>) -> 
         if finders.len() >= MAX_FINDERS {
             outcome = Err(Unread::OverBudget);
         }
-        spend(grids, finders.len().pow(3) / 100_000)?;
+        spend(grids, finders.len().pow(3) / 20_000)?;
         let mut is_used = vec![false; finders.len()];
         for (corners, side) in layouts(&finders) {
             if corners.iter().any(|&index| is_used[index]) {

@@ -1,5 +1,7 @@
 //! Turns tags and text into a [`Page`].
 
+mod anchors;
+
 use html5gum::State;
 
 use super::cascade::Cascade;
@@ -8,14 +10,12 @@ use super::elements::{Context, Layout, Name, OpenElements};
 
 use super::sketch::{FEWEST_MARKS, Sketch};
 
+use super::Page;
 use super::tokens::Tag;
-use super::{Page, Target};
+use super::words::{push_words, separate};
 use crate::mail::LinkPlace;
 use crate::mail::encoding::utf8;
-use crate::mail::limits::MAX_LINKS;
-
-/// Repeats count here, so this lies well above the limit on distinct links.
-const MAX_TARGETS: usize = 10 * MAX_LINKS;
+use anchors::Anchor;
 
 /// No layout has rows as long as those of a drawn code.
 const CELLS_IN_DRAWN_ROW: usize = 11;
@@ -26,12 +26,6 @@ enum RawText {
     Css,
     Script,
     Ignored,
-}
-
-struct Anchor {
-    target: Target,
-    has_image: bool,
-    cell_depth: usize,
 }
 
 pub struct Renderer {
@@ -99,16 +93,24 @@ impl Renderer {
             let (ink, paper) = context.appearance.ink_and_paper();
             characters.write(&utf8(text), ink, paper);
         }
-        if !context.appearance.shows_text() {
+        if text.trim_ascii_start().is_empty() && !context.keeps_lines {
+            separate(&mut self.hidden, b' ');
             // A space too small or too pale to see still parts two words.
-            if context.appearance.shows_boxes() && text.trim_ascii().is_empty() {
+            if context.appearance.shows_boxes() {
                 separate(&mut self.visible, b' ');
             }
-            return push_words(&mut self.hidden, text, false);
+            return;
+        }
+        if !context.appearance.shows_text() {
+            return push_words(&mut self.hidden, text);
         }
         separate(&mut self.hidden, b' ');
         let start = self.visible.len();
-        push_words(&mut self.visible, text, context.keeps_lines);
+        if context.keeps_lines {
+            self.visible.extend_from_slice(text);
+        } else {
+            push_words(&mut self.visible, text);
+        }
         if context.is_quoted {
             match self.page.quotations.last_mut() {
                 Some(last) if last.end + 1 >= start => last.end = self.visible.len(),
@@ -207,7 +209,9 @@ impl Renderer {
             b"area" => self.add_target(tag.get("href"), LinkPlace::Image),
             b"v:roundrect" | b"v:rect" => self.add_target(tag.get("href"), LinkPlace::Unseen),
             b"iframe" | b"frame" | b"embed" => self.add_target(tag.get("src"), LinkPlace::Unseen),
-            b"base" if self.page.base.is_none() => self.page.base = tag.get("href").map(owned),
+            b"base" if self.page.base.is_none() => {
+                self.page.base = tag.get("href").map(|href| utf8(href).into_owned())
+            }
             b"meta" => {
                 let target = self.page.add_meta(tag);
                 self.add_target(target, LinkPlace::Unseen);
@@ -263,89 +267,6 @@ impl Renderer {
         separate(&mut self.hidden, separator);
         if context.appearance.shows_boxes() {
             separate(&mut self.visible, separator);
-        }
-    }
-
-    fn start_anchor(&mut self, tag: &Tag, context: Context) {
-        self.end_anchor();
-        let place = if context.is_quoted {
-            LinkPlace::Quoted
-        } else {
-            LinkPlace::Anchor
-        };
-        let start = self.visible.len();
-        self.anchor = tag
-            .get("href")
-            .or_else(|| tag.get("xlink:href"))
-            .map(|href| Anchor {
-                target: Target {
-                    href: owned(href),
-                    text: start..start,
-                    place,
-                },
-                has_image: false,
-                cell_depth: self.elements.cell_depth(),
-            });
-    }
-
-    fn end_anchor(&mut self) {
-        let Some(Anchor {
-            mut target,
-            has_image,
-            ..
-        }) = self.anchor.take()
-        else {
-            return;
-        };
-        if !utf8(&self.visible[target.text.start..]).trim().is_empty() {
-            target.text.end = self.visible.len();
-        } else if !has_image {
-            target.place = LinkPlace::Unseen;
-        } else if target.place == LinkPlace::Anchor {
-            target.place = LinkPlace::Image;
-        }
-        self.push_target(target);
-    }
-
-    fn add_target(&mut self, href: Option<&[u8]>, place: LinkPlace) {
-        if let Some(href) = href {
-            self.push_target(Target {
-                href: owned(href),
-                text: 0..0,
-                place,
-            });
-        }
-    }
-
-    fn push_target(&mut self, target: Target) {
-        if self.page.targets.len() < MAX_TARGETS {
-            self.page.targets.push(target);
-        } else {
-            self.page.is_cut = true;
-        }
-    }
-}
-
-fn owned(bytes: &[u8]) -> String {
-    utf8(bytes).into_owned()
-}
-
-/// Ends a word or a line, once.
-fn separate(text: &mut Vec<u8>, separator: u8) {
-    match text.last_mut() {
-        None | Some(b'\n') => {}
-        Some(last @ b' ') => *last = separator,
-        Some(_) => text.push(separator),
-    }
-}
-
-fn push_words(text: &mut Vec<u8>, more: &[u8], keeps_lines: bool) {
-    text.reserve(more.len());
-    for &byte in more {
-        match byte {
-            b'\n' if keeps_lines => separate(text, b'\n'),
-            b' ' | b'\n' | b'\t' | b'\r' | b'\x0C' => separate(text, b' '),
-            _ => text.push(byte),
         }
     }
 }
