@@ -1,6 +1,6 @@
 //! A [`Message`](crate::mail::Message) to typed [`Finding`]s, one file per family.
 
-mod attachments;
+pub mod attachments;
 mod authentication;
 mod brands;
 mod case;
