@@ -3,8 +3,8 @@
 pub mod daemon;
 pub mod dns;
 pub mod http;
-pub mod memory;
 pub mod mail;
+pub mod memory;
 pub mod milter;
 pub mod postfix;
 pub mod program;
