@@ -48,6 +48,10 @@ pub fn read(fields: &[Field<'_>], message: &mut Message) {
             b"list-unsubscribe" => headers.has_unsubscribe = true,
             b"auto-submitted" => headers.is_automatic |= !value().eq_ignore_ascii_case("no"),
             b"x-autoreply" | b"x-auto-response-suppress" => headers.is_automatic = true,
+            // Microsoft encodes the whole header if the sender's domain is not ASCII.
+            b"authentication-results" if field.value.trim_ascii_start().starts_with(b"=?") => {
+                headers.authentication_results.push(decode_words(&value()));
+            }
             b"authentication-results" => headers.authentication_results.push(value()),
             b"received" => headers.received.push(value()),
             _ => {}

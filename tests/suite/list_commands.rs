@@ -78,6 +78,15 @@ fn what_would_hurt_bystanders_is_refused_with_the_reason() {
     assert!(blacklisted(&sandbox).is_empty());
     let feed = b"127.0.0.1\tbit.ly\n127.0.0.1\traw.githubusercontent.com\n127.0.0.1\tevil.weebly.com\n# end";
     assert_eq!(imported(feed), ["host evil.weebly.com"]);
+    for customer in [
+        "eu-offers.tumblr.com",
+        &format!("{}.ipfs.dweb.link", "b".repeat(59)),
+    ] {
+        assert_eq!(
+            imported(customer.as_bytes()),
+            [format!("domain {customer}")]
+        );
+    }
 }
 
 #[test]

@@ -7,11 +7,13 @@ use regex::Regex;
 use crate::mail::{Domain, Link};
 use crate::signals::{Knowledge, Service};
 
+/// An IPFS gateway gives each piece of content a host named after its hash.
+const SHORTEST_CONTENT_ID: usize = 46;
+
 /// First labels under which a hosting service serves all of its customers, often by region.
 static ENDPOINT: LazyLock<Regex> = LazyLock::new(|| {
     let names = "www|m|app|api|cdn|static|storage|raw|gist|objects|media|files|link|gateway";
-    let regions =
-        "s3[a-z0-9-]*|oss-[a-z0-9-]+|[a-z]{1,3}[0-9]{1,3}|(us|eu|ap|sa|ca)-[a-z]+(-[0-9])?";
+    let regions = "s3[a-z0-9-]*|oss-[a-z0-9-]+|[a-z]{1,3}[0-9]{1,3}|[a-z]{2}-[a-z]+-[0-9]";
     Regex::new(&format!("^({names}|{regions})$")).expect("the pattern is valid")
 });
 
@@ -25,6 +27,9 @@ pub fn is_customers(domain: &Domain, knowledge: &Knowledge) -> bool {
     let Some((label, parent)) = name.strip_prefix("www.").unwrap_or(name).split_once('.') else {
         return false;
     };
+    if label.len() >= SHORTEST_CONTENT_ID && knowledge.services.is(domain, Service::Ipfs) {
+        return true;
+    }
     Domain::parse(parent).is_some_and(|parent| knowledge.services.is(&parent, Service::FreeHosting))
         && !ENDPOINT.is_match(label)
         && !is_public_suffix(domain)

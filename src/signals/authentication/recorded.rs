@@ -159,6 +159,14 @@ mod tests {
     }
 
     #[test]
+    fn reads_a_header_that_is_encoded_as_a_whole() {
+        let mail =
+            b"Authentication-Results: =?utf-8?Q?spf=3Dfail_smtp.mailfrom=3Dshop.example?=\n\n";
+        let read = Authentication::topmost(&crate::mail::Message::read(mail).headers);
+        assert_eq!(read.spf, Outcome::Fail);
+    }
+
+    #[test]
     fn errors_and_silence_are_no_evidence() {
         let read = Authentication::from_header("mx.example; spf=temperror; dmarc=permerror");
         let outcomes = (read.spf, read.dkim, read.dmarc);

@@ -1,21 +1,21 @@
 //! `phishweir blacklist` and `phishweir allowlist`.
 
-use std::io::{BufWriter, Read, Write};
+mod files;
+
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::{Args, Subcommand, value_parser};
 use serde::Serialize;
 
-use crate::filter::{EXPORT_FORMAT, Importer, Refusal, Skipped, Target};
+use crate::filter::{EXPORT_FORMAT, Refusal, Target};
 use crate::gateways::admin::{AddEntries, Admin, ListEntries, RemoveDetections, RemoveEntries};
 use crate::settings::Settings;
 use crate::signals::Knowledge;
-use crate::store::{Access, Entry, Id, List, Origin, Scope, decode_text};
+use crate::store::{Access, Entry, Id, List, Origin, Scope};
 
-const MAX_FILE_BYTES: u64 = 1 << 30;
 const ENTRIES_PER_REQUEST: usize = 5000;
-const SKIPS_SHOWN: usize = 20;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -127,15 +127,6 @@ impl Command<'_> {
         }
     }
 
-    /// An earlier export stays as it is unless this one is complete.
-    fn export(&self, file: &Path) -> anyhow::Result<()> {
-        let folder = std::path::absolute(file)?.with_file_name("");
-        let mut out = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
-        self.each(|entry| print_json(entry, &mut out))?;
-        out.into_inner()?.persist(file)?.sync_all()?;
-        Ok(())
-    }
-
     fn add(&self, add: &Add, out: &mut impl Write) -> anyhow::Result<()> {
         let knowledge = Knowledge::load(self.settings)?;
         let entry = |typed: &String| {
@@ -223,50 +214,6 @@ impl Command<'_> {
         Ok(())
     }
 
-    fn import(&self, file: &Path, days: Option<u16>, out: &mut impl Write) -> anyhow::Result<()> {
-        let knowledge = Knowledge::load(self.settings)?;
-        let name = file
-            .file_name()
-            .filter(|name| *name != "-")
-            .map_or("import".into(), |it| it.to_string_lossy());
-        let importer = Importer {
-            list: self.list,
-            knowledge: &knowledge,
-            reason: &name,
-            days,
-        };
-        let (mut entries, mut skips) = (Vec::new(), Vec::new());
-        for outcome in importer.read(&decode_text(&read(file)?)?)? {
-            outcome.map_or_else(|skip| skips.push(skip), |entry| entries.push(entry));
-        }
-        for Skipped {
-            place,
-            text,
-            refusal,
-        } in skips.iter().take(SKIPS_SHOWN)
-        {
-            eprintln!("{}, {place}: skipped {text:?}: {refusal}", file.display());
-        }
-        if entries.is_empty() && !skips.is_empty() {
-            bail!("it holds nothing that can be listed");
-        }
-        let (read, new, skipped) = (entries.len(), self.store(&entries)?, skips.len());
-        if self.json {
-            writeln!(
-                out,
-                "{}",
-                serde_json::json!({ "read": read, "new": new, "skipped": skipped })
-            )?;
-        } else {
-            writeln!(
-                out,
-                "{}: {read} read, {new} new, {skipped} skipped",
-                file.display()
-            )?;
-        }
-        Ok(())
-    }
-
     fn print(&self, entry: &Entry, out: &mut impl Write) -> anyhow::Result<()> {
         if self.json {
             return print_json(entry, out);
@@ -298,20 +245,6 @@ fn ids_of(typed: &str, knowledge: &Knowledge) -> Vec<Id> {
         Ok(target) => vec![target.scope.id(&target.value)],
         Err(_) => typed.trim().parse().into_iter().collect(),
     }
-}
-
-fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
-    let source: Box<dyn Read> = match file == Path::new("-") {
-        true => Box::new(std::io::stdin()),
-        false => Box::new(std::fs::File::open(file)?),
-    };
-    let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= MAX_FILE_BYTES,
-        "it is larger than 1 GiB; split it"
-    );
-    Ok(bytes)
 }
 
 fn print_json(entry: &Entry, out: &mut impl Write) -> anyhow::Result<()> {

@@ -1,0 +1,94 @@
+//! A list's way into and out of a file.
+
+use std::io::{BufWriter, Read, Write};
+use std::path::Path;
+
+use anyhow::{bail, ensure};
+
+use super::{Command, print_json};
+use crate::filter::{Importer, Skipped};
+use crate::signals::Knowledge;
+use crate::store::decode_text;
+
+const MAX_FILE_BYTES: u64 = 1 << 30;
+const SKIPS_SHOWN: usize = 20;
+
+impl Command<'_> {
+    pub(super) fn import(
+        &self,
+        file: &Path,
+        days: Option<u16>,
+        out: &mut impl Write,
+    ) -> anyhow::Result<()> {
+        let knowledge = Knowledge::load(self.settings)?;
+        let name = file
+            .file_name()
+            .filter(|name| *name != "-")
+            .map_or("import".into(), |it| it.to_string_lossy());
+        let importer = Importer {
+            list: self.list,
+            knowledge: &knowledge,
+            reason: &name,
+            days,
+        };
+        let (mut entries, mut skips) = (Vec::new(), Vec::new());
+        for outcome in importer.read(&decode_text(&read(file)?)?)? {
+            outcome.map_or_else(|skip| skips.push(skip), |entry| entries.push(entry));
+        }
+        for Skipped {
+            place,
+            text,
+            refusal,
+        } in skips.iter().take(SKIPS_SHOWN)
+        {
+            eprintln!("{}, {place}: skipped {text:?}: {refusal}", file.display());
+        }
+        if entries.is_empty() && !skips.is_empty() {
+            bail!("it holds nothing that can be listed");
+        }
+        let (read, new, skipped) = (entries.len(), self.store(&entries)?, skips.len());
+        if self.json {
+            writeln!(
+                out,
+                "{}",
+                serde_json::json!({ "read": read, "new": new, "skipped": skipped })
+            )?;
+        } else {
+            writeln!(
+                out,
+                "{}: {read} read, {new} new, {skipped} skipped",
+                file.display()
+            )?;
+        }
+        Ok(())
+    }
+
+    /// An earlier export stays as it is unless this one is complete.
+    pub(super) fn export(&self, file: &Path) -> anyhow::Result<()> {
+        // A device or a pipe cannot be replaced.
+        if file.metadata().is_ok_and(|it| !it.is_file()) {
+            let mut out = BufWriter::new(std::fs::File::create(file)?);
+            self.each(|entry| print_json(entry, &mut out))?;
+            return Ok(out.flush()?);
+        }
+        let folder = std::path::absolute(file)?.with_file_name("");
+        let mut out = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
+        self.each(|entry| print_json(entry, &mut out))?;
+        out.into_inner()?.persist(file)?.sync_all()?;
+        Ok(())
+    }
+}
+
+fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let source: Box<dyn Read> = match file == Path::new("-") {
+        true => Box::new(std::io::stdin()),
+        false => Box::new(std::fs::File::open(file)?),
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_FILE_BYTES,
+        "it is larger than 1 GiB; split it"
+    );
+    Ok(bytes)
+}
