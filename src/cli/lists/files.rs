@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use super::{Command, print_json};
 use crate::filter::{Importer, Skipped};
 use crate::signals::Knowledge;
-use crate::store::decode_text;
+use crate::store::{Entry, decode_text};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const SKIPS_SHOWN: usize = 20;
@@ -46,6 +46,8 @@ impl Command<'_> {
         if entries.is_empty() && !skips.is_empty() {
             bail!("it holds nothing that can be listed");
         }
+        // In the store's own order, each of its pages is written once.
+        entries.sort_by_cached_key(Entry::id);
         let (read, new, skipped) = (entries.len(), self.store(&entries)?, skips.len());
         if self.json {
             writeln!(

@@ -15,7 +15,7 @@ use crate::settings::Settings;
 use crate::signals::Knowledge;
 use crate::store::{Access, Entry, Id, List, Origin, Scope};
 
-const ENTRIES_PER_REQUEST: usize = 5000;
+const ENTRIES_PER_REQUEST: usize = 1000;
 
 #[derive(Args)]
 pub struct Arguments {
