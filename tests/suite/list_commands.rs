@@ -113,6 +113,7 @@ fn each_feed_format_gives_the_same_entries() {
 fn a_list_is_read_as_people_type_and_save_it() {
     let expected = [
         "domain bad-two.example",
+        "domain eight.example",
         "domain four.example",
         "domain six.example",
         "domain three.example",

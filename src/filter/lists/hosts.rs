@@ -13,7 +13,7 @@ const SHORTEST_CONTENT_ID: usize = 46;
 /// First labels under which a hosting service serves all of its customers, often by region.
 static ENDPOINT: LazyLock<Regex> = LazyLock::new(|| {
     let names = "www|m|app|api|cdn|static|storage|raw|gist|objects|media|files|link|gateway";
-    let regions = "s3[a-z0-9-]*|oss-[a-z0-9-]+|[a-z]{1,3}[0-9]{1,3}|[a-z]{2}-[a-z]+-[0-9]";
+    let regions = "s3(-[a-z0-9-]+)?|oss-[a-z0-9-]+|[a-z]{1,3}[0-9]{1,3}|[a-z]{2}-[a-z]+-[0-9]";
     Regex::new(&format!("^({names}|{regions})$")).expect("the pattern is valid")
 });
 

@@ -198,12 +198,16 @@ impl Importer<'_> {
         {
             return Vec::new();
         }
-        let is_entry = |word: &&&str| {
-            Target::parse(word, scope, self.knowledge)
-                != Err(scope.map_or(Refusal::Unreadable, Refusal::OutOfScope))
+        let unreadable = scope.map_or(Refusal::Unreadable, Refusal::OutOfScope);
+        let goes_on = |pair: &&[&str]| {
+            // What follows a space in a URL may be its own tail, and name a bystander.
+            let end = pair[0].as_ptr().addr() + pair[0].len() - line.as_ptr().addr();
+            let is_apart = line[end..].trim_start().starts_with([',', ';']);
+            let may_be_tail = pair[0].contains('/') && !pair[1].contains("://") && !is_apart;
+            !may_be_tail && Target::parse(pair[1], scope, self.knowledge) != Err(unreadable)
         };
-        let (entries, remark) =
-            words.split_at(words.iter().skip(1).take_while(is_entry).count() + words.len().min(1));
+        let count = words.windows(2).take_while(goes_on).count() + words.len().min(1);
+        let (entries, remark) = words.split_at(count);
         let remark = remark.join(" ");
         let mut outcomes = Vec::new();
         for word in entries {
