@@ -1,6 +1,7 @@
 //! `phishweir eval`: measure the filter on labelled mail.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use strum::IntoEnumIterator;
 
@@ -30,9 +31,15 @@ pub struct Args {
     /// Add a table of what each family of findings contributes
     #[arg(long)]
     ablation: bool,
+    /// Measure the URL model instead, on JSON lines or CSV with a url and a label a row
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["Corpus", "each", "send", "ablation"])]
+    urls: Vec<PathBuf>,
 }
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
+    if !args.urls.is_empty() {
+        return super::eval_url::run(&args.urls, args.json, settings);
+    }
     let samples = args.corpus.read()?;
     let filter = load_filter(settings, false)?;
     let outcomes =

@@ -1,12 +1,14 @@
 //! The command line: one file per subcommand.
 
 mod eval;
+mod eval_url;
 mod lists;
 mod output;
 mod scan;
 mod serve;
 pub mod setup;
 mod train;
+mod train_url;
 mod url;
 
 use std::path::PathBuf;

@@ -18,6 +18,8 @@ use crate::settings::Settings;
 pub enum Model {
     /// The linear text model
     Ngram(Args<NgramTraining>),
+    /// The URL model
+    Url(super::train_url::Args),
     /// The weights of the findings, from whole messages
     Fusion(Args<FusionTraining>),
 }
@@ -54,6 +56,7 @@ pub fn run(model: Model, settings: &Settings) -> anyhow::Result<()> {
             }
             write_model(&args.out, NGRAM_FILE.name, model.as_bytes())
         }
+        Model::Url(args) => super::train_url::run(args),
         Model::Fusion(args) => {
             let samples = args.corpus.read()?;
             let fusion = train_fusion(&load_filter(settings, false)?, &samples, &args.options)?;

@@ -10,5 +10,6 @@ pub mod noise;
 pub mod onnx;
 mod progress;
 pub mod twins;
+pub mod url;
 
 pub use progress::progress_bar;

@@ -18,3 +18,5 @@ mod milter_faults;
 mod milter_protocol;
 mod postfix;
 mod settings;
+mod setup;
+mod url_model;

@@ -46,11 +46,7 @@ pub fn read(path: &Path) -> anyhow::Result<Option<Vec<Sample>>> {
     let Some((source, ending @ ("jsonl" | "csv" | "tsv"))) = unzipped.rsplit_once('.') else {
         return Ok(None);
     };
-    let mut bytes = std::fs::read(path)?;
-    if unzipped != name {
-        let zipped = std::mem::take(&mut bytes);
-        flate2::read::MultiGzDecoder::new(zipped.as_slice()).read_to_end(&mut bytes)?;
-    }
+    let bytes = read_unzipped(path)?;
     let text = decode_text(&bytes)?;
     if ending != "jsonl" {
         return read_table(&text, source).map(Some);
@@ -65,6 +61,19 @@ pub fn read(path: &Path) -> anyhow::Result<Option<Vec<Sample>>> {
         })
         .map(|sample| sample.map(Some))
         .collect()
+}
+
+/// The file's bytes, unzipped if its name ends in `.gz`.
+pub fn read_unzipped(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = std::fs::read(path)?;
+    if path
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("gz"))
+    {
+        let zipped = std::mem::take(&mut bytes);
+        flate2::read::MultiGzDecoder::new(zipped.as_slice()).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 fn read_json(line: &str, source: &str, number: usize) -> anyhow::Result<Sample> {
