@@ -34,6 +34,9 @@ pub struct Args {
     /// Measure the URL model instead, on JSON lines or CSV with a url and a label a row
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["Corpus", "each", "send", "ablation"])]
     urls: Vec<PathBuf>,
+    /// Measure the text models under character noise and other disguises instead
+    #[arg(long, conflicts_with_all = ["each", "send", "ablation", "urls"])]
+    noise: bool,
 }
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
@@ -41,6 +44,9 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
         return super::eval_url::run(&args.urls, args.json, settings);
     }
     let samples = args.corpus.read()?;
+    if args.noise {
+        return super::eval_noise::run(&samples, args.json, settings);
+    }
     let filter = load_filter(settings, false)?;
     let outcomes =
         thread_pool(filter.parallelism())?.install(|| judge_all(&filter, &samples, args.send))?;

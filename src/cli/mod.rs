@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod eval;
+mod eval_noise;
 mod eval_url;
 mod lists;
 mod output;
@@ -8,6 +9,7 @@ mod scan;
 mod serve;
 pub mod setup;
 mod train;
+mod train_transformer;
 mod train_url;
 mod url;
 

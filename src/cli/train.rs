@@ -20,6 +20,8 @@ pub enum Model {
     Ngram(Args<NgramTraining>),
     /// The URL model
     Url(super::train_url::Args),
+    /// The transformer text model
+    Transformer(Box<Args<super::train_transformer::Options>>),
     /// The weights of the findings, from whole messages
     Fusion(Args<FusionTraining>),
 }
@@ -57,6 +59,9 @@ pub fn run(model: Model, settings: &Settings) -> anyhow::Result<()> {
             write_model(&args.out, NGRAM_FILE.name, model.as_bytes())
         }
         Model::Url(args) => super::train_url::run(args),
+        Model::Transformer(args) => {
+            super::train_transformer::run(&args.corpus, &args.out, &args.options, settings)
+        }
         Model::Fusion(args) => {
             let samples = args.corpus.read()?;
             let fusion = train_fusion(&load_filter(settings, false)?, &samples, &args.options)?;

@@ -2,6 +2,7 @@
 
 pub mod corpus;
 pub mod evaluation;
+pub mod evasions;
 pub mod examples;
 pub mod fusion;
 pub mod metrics;
@@ -9,6 +10,7 @@ pub mod ngram;
 pub mod noise;
 pub mod onnx;
 mod progress;
+pub mod transformer;
 pub mod twins;
 pub mod url;
 

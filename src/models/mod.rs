@@ -1,20 +1,24 @@
 //! Inference: the n-gram model, the URL CharCNN, the transformer, and ONNX Runtime.
 
+mod batcher;
 mod files;
 mod fusion;
 mod ngram;
 mod runtime;
 mod runtime_pool;
 mod text;
+mod transformer;
 mod url;
 pub mod url_input;
 
+pub use batcher::*;
 pub use files::*;
 pub use fusion::*;
 pub use ngram::*;
 pub use runtime::*;
 pub use runtime_pool::SessionPool;
 pub use text::*;
+pub use transformer::*;
 pub use url::{URL_MODEL, UrlModel};
 
 pub fn sigmoid(logit: f32) -> f32 {

@@ -6,6 +6,7 @@ mod detection;
 mod load;
 mod models;
 mod senders;
+mod transformer;
 mod values;
 
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ pub use detection::*;
 pub use load::SettingsError;
 pub use models::*;
 pub use senders::*;
+pub use transformer::*;
 pub use values::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,4 +47,5 @@ pub struct Settings {
     pub tables: Tables,
     pub models: ModelSettings,
     pub runtime: RuntimeSettings,
+    pub transformer: TransformerSettings,
 }
