@@ -79,6 +79,7 @@ fn a_phish_lists_its_own_page_and_nobody_elses() {
         &format!("{LINK}?email=alice@example.test"),
         "https://bit.ly/AbC",
         "https://bit.ly/",
+        "https://www.gardenersworld.com/",
         "https://www.chase.com/login",
         "https://intranet.example.test/login",
     ] {

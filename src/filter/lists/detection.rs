@@ -93,7 +93,8 @@ fn page_to_list(link: &Link, kind: Kind, knowledge: &Knowledge) -> Option<String
         .domain
         .as_ref()
         .is_none_or(|domain| is_customers(domain, knowledge));
-    (!page.is_root || is_throwaway || kind != Kind::ForeignLink).then_some(page.location)
+    let looks_bad = matches!(kind, Kind::RiskyLink | Kind::LookalikeLink);
+    (!page.is_root || is_throwaway || looks_bad).then_some(page.location)
 }
 
 /// Whose share of the list the entries take up: never that of a From that may be forged.
