@@ -18,11 +18,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::mail::STACK_BYTES;
 use crate::settings::Settings;
 use crate::store::List;
-
-/// For every thread that reads mail, so that the daemon can read whatever `scan` can.
-const STACK_BYTES: usize = 8 << 20;
 
 /// A phishing filter that says in plain words why.
 #[derive(Parser)]

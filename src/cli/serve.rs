@@ -10,8 +10,9 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::filter::{Filter, Memory, Service};
+use crate::filter::{Desk, Filter, Memory, Service};
 use crate::gateways::milter::Milter;
+use crate::gateways::outgoing::Courier;
 use crate::gateways::{admin, http};
 use crate::settings::{LogFormat, LogLevel, LogSettings, Settings};
 use crate::store::{self, Access, Opened};
@@ -41,14 +42,16 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
         );
     };
     let memory = Arc::new(runtime.block_on(Memory::load(store, settings))?);
-    let served = runtime.block_on(serve(settings, filter, memory.clone()));
+    let desk = Desk::new(settings, memory.clone(), Arc::new(Courier::new(settings)));
+    let served = runtime.block_on(serve(settings, filter, desk.clone()));
+    runtime.block_on(desk.save());
     runtime.block_on(memory.save());
     // Work that outlived its deadline is not waited for.
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
 }
 
-async fn serve(settings: &Settings, filter: Filter, memory: Arc<Memory>) -> anyhow::Result<()> {
+async fn serve(settings: &Settings, filter: Filter, desk: Arc<Desk>) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut asked_to_stop = async || {
@@ -58,7 +61,7 @@ async fn serve(settings: &Settings, filter: Filter, memory: Arc<Memory>) -> anyh
         }
     };
 
-    let service = Service::new(settings, filter, memory.clone())?;
+    let service = Service::new(settings, filter, desk.clone())?;
     let milter = Milter::new(settings, service.clone())?;
     let milter_listener = milter.listen().await?;
     let http_listener = http::listen(&settings.http).await?;
@@ -73,8 +76,9 @@ async fn serve(settings: &Settings, filter: Filter, memory: Arc<Memory>) -> anyh
     let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
     tasks.spawn(milter.serve(milter_listener, stop.clone()));
     tasks.spawn(http::serve(service, http_listener, stop.clone()));
-    tasks.spawn(admin::serve(memory.clone(), admin_listener, stop.clone()));
-    tasks.spawn(memory.maintain(stop.clone()));
+    tasks.spawn(admin::serve(desk.clone(), admin_listener, stop.clone()));
+    tasks.spawn(desk.memory.clone().maintain(stop.clone()));
+    tasks.spawn(desk.maintain(stop.clone()));
     tasks.close();
 
     asked_to_stop().await;

@@ -10,10 +10,11 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::campaign::{self, Ruling, Rulings};
 use super::history::{self, Acquaintance, Recognised};
 use super::lists::{self, Matcher};
 use super::{CheckId, Context, Envelope, Filter, Judgement, Verdict};
-use crate::mail::{Link, Message};
+use crate::mail::{Address, Link, Message};
 use crate::settings::{HistorySettings, Settings};
 use crate::signals::{Authentication, Finding, Knowledge};
 use crate::store::{Direction, History, Id, List, Listing, Minute, Origin, Scopes, Store};
@@ -24,6 +25,7 @@ const SAVES_PER_SWEEP: u32 = 720;
 pub struct Memory {
     blacklist: Listing,
     allowlist: Listing,
+    pub(super) rulings: Rulings,
     history: History,
     history_settings: HistorySettings,
     lists_detections: bool,
@@ -34,6 +36,7 @@ pub struct Probe {
     blacklist: Vec<Id>,
     allowlist: Vec<Id>,
     history: Vec<Id>,
+    campaign: Option<Id>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -41,12 +44,15 @@ pub struct Hits {
     blacklist: FxHashMap<Id, Origin>,
     is_allowed: bool,
     history: Recognised,
+    rulings: Vec<Ruling>,
 }
 
 /// The questions that one message or link puts to the memory.
 pub struct Recall<'a> {
     matcher: Matcher<'a>,
     acquaintance: Option<Acquaintance<'a>>,
+    /// With its proven author; `None` if no ruling can be about it.
+    message: Option<(&'a Message, Option<&'a Address>)>,
 }
 
 impl<'a> Recall<'a> {
@@ -66,6 +72,7 @@ impl<'a> Recall<'a> {
         Self {
             matcher,
             acquaintance: Acquaintance::of(&message.headers, authentication, knowledge),
+            message: Some((message, authentication.proven_author(&message.headers))),
         }
     }
 
@@ -75,6 +82,7 @@ impl<'a> Recall<'a> {
         Self {
             matcher,
             acquaintance: None,
+            message: None,
         }
     }
 
@@ -87,6 +95,7 @@ impl<'a> Recall<'a> {
                 .iter()
                 .flat_map(Acquaintance::ids)
                 .collect(),
+            campaign: self.message.map(|(message, _)| campaign::key(message)),
         }
     }
 
@@ -97,6 +106,8 @@ impl<'a> Recall<'a> {
                 .iter()
                 .flat_map(|it| it.findings(&hits.history)),
         );
+        let ruled = |(message, author)| campaign::finding(&hits.rulings, message, author);
+        findings.extend(self.message.and_then(ruled));
         findings
     }
 }
@@ -106,6 +117,7 @@ impl Memory {
         Ok(Self {
             blacklist: Listing::load(store.clone(), List::Black).await?,
             allowlist: Listing::load(store.clone(), List::Allow).await?,
+            rulings: Rulings::load(store.clone()).await?,
             history: History::load(store, settings.history.max_facts.get() as usize).await?,
             history_settings: settings.history.clone(),
             lists_detections: settings.blacklist.from_detections,
@@ -129,6 +141,7 @@ impl Memory {
                 .iter()
                 .any(|&id| self.allowlist.origin(id, now).is_some()),
             history: Recognised::among(&probe.history, &self.history, &self.history_settings, now),
+            rulings: probe.campaign.map_or(Vec::new(), |it| self.rulings.on(it)),
         }
     }
 
@@ -138,7 +151,9 @@ impl Memory {
         authentication: &Authentication,
         knowledge: &Knowledge,
     ) -> Vec<Finding> {
-        let recall = Recall::message(message, authentication, knowledge, self.blacklist.scopes());
+        let mut recall =
+            Recall::message(message, authentication, knowledge, self.blacklist.scopes());
+        recall.message.take_if(|_| self.rulings.is_empty());
         recall.findings(&self.hits(&recall.probe()))
     }
 

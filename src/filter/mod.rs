@@ -1,7 +1,9 @@
 //! The cascade, fusion and policy: the function that every entrance calls.
 
 mod authenticate;
+mod campaign;
 mod cascade;
+pub mod desk;
 mod history;
 mod judgement;
 mod lists;
@@ -14,6 +16,7 @@ mod verdict;
 
 pub use authenticate::{Authenticated, Authenticator};
 pub use cascade::*;
+pub use desk::Desk;
 pub use judgement::*;
 pub use lists::{EXPORT_FORMAT, Importer, Refusal, Skipped, Target};
 pub use memory::*;

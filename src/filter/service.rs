@@ -4,16 +4,20 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use super::service_mail::Loss;
 use super::service_workers::{Fault, Workers};
 use super::{
-    Authenticator, CheckId, Context, Envelope, Filter, Judged, Judgement, Memory, RawMessage,
+    Authenticator, CheckId, Context, Desk, Envelope, Filter, Judged, Judgement, RawMessage,
+    campaign,
 };
 use crate::mail::{Limit, Link, Message};
 use crate::settings::{Networks, Settings};
+use crate::signals::Authentication;
+use crate::store::Id;
 
 /// A message needs one of the `limits.large_messages` slots to grow past this.
 const SMALL_MESSAGE_BYTES: usize = 512 * 1024;
@@ -33,11 +37,17 @@ pub struct Checked {
     /// `None` when the verdict is `unchecked` because the work did not finish.
     pub message: Option<Message>,
     pub raw: Arc<RawMessage>,
+    pub authentication: Authentication,
+    /// Only for a [`Purpose::Delivery`].
+    pub campaign: Option<Id>,
+    /// Names the models that judged it.
+    pub models: Arc<str>,
 }
 
 pub struct Service {
+    pub desk: Arc<Desk>,
     filter: Filter,
-    memory: Arc<Memory>,
+    models: Arc<str>,
     authenticator: Authenticator,
     workers: Workers,
     large_slots: Arc<Semaphore>,
@@ -46,16 +56,13 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(
-        settings: &Settings,
-        filter: Filter,
-        memory: Arc<Memory>,
-    ) -> anyhow::Result<Arc<Self>> {
+    pub fn new(settings: &Settings, filter: Filter, desk: Arc<Desk>) -> anyhow::Result<Arc<Self>> {
         let limits = &settings.limits;
         Ok(Arc::new(Self {
             workers: Workers::new(filter.parallelism()),
             filter,
-            memory,
+            models: model_versions(settings)?.into(),
+            desk,
             authenticator: Authenticator::new(settings)?,
             large_slots: Arc::new(Semaphore::new(limits.large_messages.get().into())),
             deadline: limits.deadline(),
@@ -87,17 +94,17 @@ impl Service {
         envelope: &Envelope,
         purpose: Purpose,
     ) -> Checked {
-        let (id, raw) = (CheckId::random(), Arc::new(raw));
-        let (judgement, message) = match self.try_check(id, raw.clone(), envelope, purpose).await {
-            Ok((judgement, message)) => (judgement, Some(message)),
-            Err(fault) => (Judgement::unchecked(fault), None),
-        };
-        Checked {
+        let (id, raw) = (CheckId::next(), Arc::new(raw));
+        let checked = self.try_check(id, raw.clone(), envelope, purpose).await;
+        checked.unwrap_or_else(|fault| Checked {
             id,
-            judgement,
-            message,
+            judgement: Judgement::unchecked(fault),
+            message: None,
             raw,
-        }
+            authentication: Authentication::default(),
+            campaign: None,
+            models: self.models.clone(),
+        })
     }
 
     async fn try_check(
@@ -106,7 +113,7 @@ impl Service {
         raw: Arc<RawMessage>,
         envelope: &Envelope,
         purpose: Purpose,
-    ) -> Result<(Judgement, Message), Fault> {
+    ) -> Result<Checked, Fault> {
         if raw.loss == Some(Loss::NoRoom) {
             return Err(Fault::NoRoom);
         }
@@ -125,7 +132,7 @@ impl Service {
         let service = self.clone();
         let work = move || {
             // What needs the parsed message belongs here, so that it changes threads only once.
-            let (Self { filter, memory, .. }, mut message) = (&*service, read(&raw));
+            let (filter, memory, mut message) = (&service.filter, &service.desk.memory, read(&raw));
             let Ok(judgement) =
                 filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
                     Ok::<_, Infallible>(memory.recall(message, proof, knowledge))
@@ -140,7 +147,15 @@ impl Service {
                 };
                 memory.learn(&judged, &filter.knowledge);
             }
-            (judgement, message)
+            Checked {
+                id,
+                judgement,
+                campaign: (purpose == Purpose::Delivery).then(|| campaign::key(&message)),
+                message: Some(message),
+                raw,
+                authentication: context.authentication,
+                models: service.models.clone(),
+            }
         };
         self.workers.run(deadline, work).await
     }
@@ -149,7 +164,10 @@ impl Service {
     pub async fn check_url(self: &Arc<Self>, link: Link) -> Judgement {
         let service = self.clone();
         let work = move || {
-            let remembered = service.memory.recall_link(&link, &service.filter.knowledge);
+            let remembered = service
+                .desk
+                .memory
+                .recall_link(&link, &service.filter.knowledge);
             service.filter.judge_url(&link, &remembered)
         };
         let judged = self.workers.run(Instant::now() + self.deadline, work);
@@ -168,14 +186,36 @@ impl Service {
     pub async fn observe_outbound(self: &Arc<Self>, headers: RawMessage, envelope: &Envelope) {
         let (service, envelope) = (self.clone(), envelope.clone());
         let work = move || {
-            service
-                .memory
-                .learn_outbound(&read(&headers), &envelope, &service.filter.knowledge)
+            service.desk.memory.learn_outbound(
+                &read(&headers),
+                &envelope,
+                &service.filter.knowledge,
+            )
         };
         if let Err(fault) = self.workers.run(Instant::now() + self.deadline, work).await {
             tracing::debug!(%fault, "an outbound message was left out of the history");
         }
     }
+}
+
+/// The program's version, which names the built-in models, and a hash of each file that replaces one.
+fn model_versions(settings: &Settings) -> anyhow::Result<String> {
+    let mut versions = Vec::new();
+    for entry in settings
+        .models
+        .dir
+        .iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+    {
+        let entry = entry?;
+        if let Ok(bytes) = std::fs::read(entry.path()) {
+            let (name, hash) = (entry.file_name(), hex::encode(Sha256::digest(bytes)));
+            versions.push(format!(" {}:{hash:.8}", name.display()));
+        }
+    }
+    versions.sort();
+    Ok(env!("CARGO_PKG_VERSION").to_owned() + &versions.concat())
 }
 
 fn read(raw: &RawMessage) -> Message {

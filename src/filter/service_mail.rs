@@ -2,11 +2,14 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use serde::Serialize;
+use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::mail::{Address, MAX_MESSAGE_BYTES};
+use crate::mail::{Address, MAX_MESSAGE_BYTES, header_value};
+use crate::settings::written_as_text;
 
 /// What the mail server knows about a message. The default is "nothing".
 #[derive(Clone, Debug, Default)]
@@ -23,13 +26,42 @@ pub struct Envelope {
     pub is_local_submission: bool,
 }
 
-/// Names one check in headers, logs and rejections.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CheckId(u64);
+/// Names one check in headers, logs and rejections: the microsecond at which it began, then a few
+/// random bits that tell daemons apart. It is no secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CheckId(pub(super) u64);
+
+written_as_text!(CheckId);
 
 impl CheckId {
-    pub fn random() -> Self {
-        Self(rand::random())
+    const RANDOM_BITS: u32 = 12;
+
+    pub fn next() -> Self {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        let random = rand::random_range(0..1 << Self::RANDOM_BITS);
+        let fresh = Self::first_at(Timestamp::now()).0 | random;
+        let last = LAST.swap(fresh, Ordering::Relaxed);
+        if last >> Self::RANDOM_BITS == fresh >> Self::RANDOM_BITS {
+            return Self::next();
+        }
+        Self(fresh)
+    }
+
+    /// The lowest id that a check at `time` can have.
+    pub fn first_at(time: Timestamp) -> Self {
+        let micros = u64::try_from(time.as_microsecond()).unwrap_or(0);
+        Self(micros.saturating_mul(1 << Self::RANDOM_BITS))
+    }
+
+    pub fn time(self) -> Timestamp {
+        let millis = (self.0 >> Self::RANDOM_BITS) / 1000;
+        Timestamp::from_millisecond(millis as i64).unwrap_or_default()
+    }
+
+    /// The id in a delivered message's header. Unless it passed the milter, the sender wrote it.
+    pub fn claimed_by(raw: &[u8]) -> Option<Self> {
+        let value = header_value(raw, "X-Phishweir-Id")?;
+        str::from_utf8(value).ok()?.parse().ok()
     }
 }
 
@@ -39,9 +71,13 @@ impl fmt::Display for CheckId {
     }
 }
 
-impl Serialize for CheckId {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+impl FromStr for CheckId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bytes = hex::FromHex::from_hex(text.trim());
+        let id = bytes.map(u64::from_be_bytes).map(Self);
+        id.map_err(|_| "a message's id, which is 16 hexadecimal digits")
     }
 }
 

@@ -1,8 +1,9 @@
-//! The ways in: the milter, HTTP and the admin socket.
+//! The ways in: the milter, HTTP and the admin socket. The ways out: mail and the webhook.
 
 pub mod admin;
 pub mod http;
 mod listener;
 pub mod milter;
+pub mod outgoing;
 
 pub use listener::Listener;

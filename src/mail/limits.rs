@@ -2,6 +2,8 @@
 
 /// Gateways keep at most this much of a message, and record [`Limit::Size`] themselves.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+/// For every thread that reads mail, so that the daemon can read whatever `scan` can.
+pub const STACK_BYTES: usize = 8 << 20;
 pub(super) const MAX_HEADER_FIELDS: usize = 10_000;
 pub(super) const MAX_FIELD_BYTES: usize = 256 << 10;
 /// `Content-Type` and `Content-Disposition`, whose parser is slow on many parameters.

@@ -25,6 +25,7 @@ pub struct Actions {
 pub enum Action {
     #[default]
     Tag,
+    Quarantine,
     Reject,
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileMode, Listen, Loopback};
+use super::{FileMode, Listen, Loopback, WebUrl};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -35,12 +35,15 @@ impl Default for MilterSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct HttpSettings {
     pub listen: Loopback,
+    /// Where recipients reach the daemon, through a proxy.
+    pub public_url: Option<WebUrl>,
 }
 
 impl Default for HttpSettings {
     fn default() -> Self {
         Self {
             listen: Loopback((Ipv4Addr::LOCALHOST, 7358).into()),
+            public_url: None,
         }
     }
 }
@@ -69,11 +72,24 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogSettings {
     pub format: LogFormat,
     pub level: LogLevel,
+    pub days: NonZeroU16,
+    pub audit_days: NonZeroU16,
+}
+
+impl Default for LogSettings {
+    fn default() -> Self {
+        Self {
+            format: LogFormat::default(),
+            level: LogLevel::default(),
+            days: const { NonZeroU16::new(30).unwrap() },
+            audit_days: const { NonZeroU16::new(365).unwrap() },
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

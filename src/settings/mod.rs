@@ -2,6 +2,7 @@
 
 mod actions;
 mod daemon;
+mod desk;
 mod detection;
 mod load;
 mod models;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use actions::*;
 pub use daemon::*;
+pub use desk::*;
 pub use detection::*;
 pub use load::SettingsError;
 pub use models::*;
@@ -40,6 +42,11 @@ pub struct Settings {
     pub drills: Drills,
     pub limits: Limits,
     pub log: LogSettings,
+    pub quarantine: QuarantineSettings,
+    pub smtp: SmtpSettings,
+    pub digest: DigestSettings,
+    pub feedback: FeedbackSettings,
+    pub webhook: WebhookSettings,
     pub auth: AuthSettings,
     pub blacklist: BlacklistSettings,
     pub history: HistorySettings,

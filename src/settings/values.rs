@@ -27,7 +27,7 @@ macro_rules! written_as_text {
         }
     )*};
 }
-pub(super) use written_as_text;
+pub(crate) use written_as_text;
 
 written_as_text!(Network, Listen, Loopback, FileMode);
 

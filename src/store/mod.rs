@@ -2,24 +2,30 @@
 
 mod embedded;
 mod entry;
+mod files;
 mod history;
 mod id;
+mod journal;
 mod listing;
 mod records;
 mod state_dir;
 mod table;
+mod vault;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(test)]
 use embedded::scratch;
 pub use entry::*;
+pub use files::{Durability, blocking, load_value, save_value};
 pub use history::*;
 pub use id::Id;
+pub use journal::{Day, Journal, Line, Position};
 pub use listing::*;
 pub use records::*;
 pub use state_dir::*;
 pub use table::{Table, decode_text, line_of};
+pub use vault::Vault;
 
 /// A panic costs one message, and must not lock every later one out.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -16,6 +16,7 @@ pub enum Shelf {
     Allowlist,
     History,
     Counters,
+    Rulings,
 }
 
 /// A record's new content, or `None` to delete it.

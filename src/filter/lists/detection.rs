@@ -8,11 +8,12 @@ use super::page::Page;
 use super::typed::MAX_VALUE_BYTES;
 use crate::filter::history::party;
 use crate::filter::{Judged, WeighedFinding};
-use crate::mail::Link;
+use crate::mail::{Address, Link, Message};
 use crate::signals::{Family, Kind, Knowledge, Role, Service};
 use crate::store::{Entry, Id, Origin, Scope};
 
 const DAYS: u16 = 7;
+const CONFIRMED_DAYS: u16 = 30;
 const MAX_PER_MESSAGE: usize = 3;
 
 pub fn detections(judged: &Judged<'_>, knowledge: &Knowledge) -> Vec<Entry> {
@@ -37,7 +38,7 @@ pub fn detections(judged: &Judged<'_>, knowledge: &Knowledge) -> Vec<Entry> {
             .links
             .iter()
             .find(|link| Some(&link.url) == found.finding.link.as_ref());
-        let link = link.filter(|link| !is_respectable(link, judged, knowledge));
+        let link = link.filter(|link| !is_respectable(link, &judged.context.recipients, knowledge));
         let Some(page) = link.and_then(|link| page_to_list(link, found.kind, knowledge)) else {
             continue;
         };
@@ -53,24 +54,55 @@ pub fn detections(judged: &Judged<'_>, knowledge: &Knowledge) -> Vec<Entry> {
     entries
 }
 
+/// What an analyst's "phishing" adds: the links that findings blamed, or if the filter saw nothing
+/// wrong, those to the only site that can be the trap.
+pub fn confirmations<'a>(
+    message: &Message,
+    blamed: impl Iterator<Item = (Kind, &'a str)>,
+    readers: &[Address],
+    knowledge: &Knowledge,
+) -> Vec<Entry> {
+    let links = message.links.iter();
+    let unknown = Vec::from_iter(links.filter(|link| !is_respectable(link, readers, knowledge)));
+    let is_blame = |kind| is_deceptive(kind) || kind == Kind::LinkSeenInPhishing;
+    let mut traps = Vec::from_iter(blamed.filter_map(|(kind, url)| {
+        let link = unknown.iter().find(|link| link.url.as_str() == url)?;
+        is_blame(kind).then_some((*link, kind))
+    }));
+    let is_one_site = unknown.windows(2).all(|pair| {
+        let [a, b] = [pair[0], pair[1]].map(|link| link.domain.as_ref().map(|it| it.site()));
+        a == b
+    });
+    if traps.is_empty() && is_one_site {
+        traps.extend(unknown.iter().map(|&link| (link, Kind::ForeignLink)));
+    }
+    let pages = traps.into_iter();
+    let mut pages =
+        Vec::from_iter(pages.filter_map(|(link, kind)| page_to_list(link, kind, knowledge)));
+    pages.retain(|page| page.len() <= MAX_VALUE_BYTES);
+    pages.dedup();
+    let entry = |page| Entry::new(Scope::Url, page, Origin::Person, "confirmed phishing");
+    let entries = pages.into_iter().take(MAX_PER_MESSAGE).map(entry);
+    entries.map(|entry| entry.lasting(CONFIRMED_DAYS)).collect()
+}
+
 fn carries_deception(found: &WeighedFinding) -> bool {
-    let deceives = matches!(found.kind.role(), Role::Deception | Role::Impersonation);
-    found.weight > 0.0 && (deceives || found.kind == Kind::RiskyLink)
+    found.weight > 0.0 && is_deceptive(found.kind)
+}
+
+fn is_deceptive(kind: Kind) -> bool {
+    matches!(kind.role(), Role::Deception | Role::Impersonation) || kind == Kind::RiskyLink
 }
 
 /// The readers' own sites, and the pages of a brand that are not its users' content.
-fn is_respectable(link: &Link, judged: &Judged<'_>, knowledge: &Knowledge) -> bool {
+fn is_respectable(link: &Link, readers: &[Address], knowledge: &Knowledge) -> bool {
     let Some(domain) = &link.domain else {
         return false;
     };
     match knowledge.services.of_link(link) {
         Some(service) => service == Service::Common,
         None => {
-            let readers = judged
-                .context
-                .recipients
-                .iter()
-                .map(|reader| &reader.domain);
+            let readers = readers.iter().map(|reader| &reader.domain);
             is_on_common_host(link, knowledge)
                 || readers
                     .chain(knowledge.protected_domains())

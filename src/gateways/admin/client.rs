@@ -2,20 +2,35 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::Mutex;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
 use tokio::runtime::Runtime;
 
 use super::{Named, Request};
-use crate::filter::{Memory, Recall};
-use crate::mail::{Link, Message};
+use crate::filter::desk::Actor;
+use crate::filter::{Desk, Memory, Recall};
+use crate::gateways::outgoing::Courier;
+use crate::mail::{Link, Message, STACK_BYTES};
 use crate::settings::Settings;
 use crate::signals::{Authentication, Finding, Knowledge};
 use crate::store::{self, Access, Opened, Scopes, locked};
 
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Whoever runs this command, for the audit trail.
+static USER: LazyLock<Actor> = LazyLock::new(|| {
+    let login = || {
+        Some(
+            uzers::get_current_username()?
+                .to_string_lossy()
+                .into_owned(),
+        )
+    };
+    let name = std::env::var("SUDO_USER").ok().or_else(login);
+    Actor::analyst(name.unwrap_or_else(|| format!("uid {}", uzers::get_current_uid())))
+});
 
 /// It blocks, and may be shared between threads.
 pub struct Admin {
@@ -26,7 +41,7 @@ pub struct Admin {
 
 enum Way {
     Daemon(BufReader<UnixStream>),
-    Direct(Box<Memory>, Runtime),
+    Direct(Arc<Desk>, Runtime),
     Nothing,
 }
 
@@ -62,7 +77,7 @@ impl Admin {
         loop {
             match &mut *way {
                 Way::Nothing => return Ok(R::Reply::default()),
-                Way::Direct(memory, runtime) => return runtime.block_on(request.answer(memory)),
+                Way::Direct(desk, runtime) => return runtime.block_on(request.answer(desk, &USER)),
                 Way::Daemon(daemon) => match exchange(daemon, &request) {
                     Ok(answer) => return answer.map_err(anyhow::Error::msg),
                     // The daemon may have been stopped or restarted meanwhile.
@@ -108,11 +123,13 @@ impl Way {
                 Self::Daemon(BufReader::new(daemon))
             }
             Opened::Store(store) => {
-                let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-                Self::Direct(
-                    runtime.block_on(Memory::load(store, settings))?.into(),
-                    runtime,
-                )
+                let runtime = tokio::runtime::Builder::new_current_thread()
+                    .thread_stack_size(STACK_BYTES)
+                    .enable_all()
+                    .build()?;
+                let memory = runtime.block_on(Memory::load(store, settings))?.into();
+                let courier = Arc::new(Courier::new(settings));
+                Self::Direct(Desk::new(settings, memory, courier), runtime)
             }
         })
     }
@@ -122,7 +139,11 @@ fn exchange<R: Request + Named>(
     daemon: &mut BufReader<UnixStream>,
     request: &R,
 ) -> io::Result<Result<R::Reply, String>> {
-    let mut line = format!("{{\"{}\":{}}}\n", R::NAME, serde_json::to_string(request)?);
+    let (by, request) = (
+        serde_json::to_string(&*USER)?,
+        serde_json::to_string(request)?,
+    );
+    let mut line = format!("[{by},{{\"{}\":{request}}}]\n", R::NAME);
     daemon.get_mut().write_all(line.as_bytes())?;
     line.clear();
     daemon.read_line(&mut line)?;

@@ -2,6 +2,7 @@
 //! Only the daemon's own user and root can connect. Each request and answer is one line of JSON.
 
 mod client;
+mod desk;
 mod requests;
 
 use std::path::Path;
@@ -14,11 +15,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::Listener;
 use super::listener::Stream;
-use crate::filter::Memory;
+use crate::filter::Desk;
+use crate::filter::desk::Actor;
 use crate::settings::FileMode;
 use crate::store::AdminSocket;
 
 pub use client::Admin;
+pub use desk::*;
 pub use requests::*;
 
 const MAX_CONNECTIONS: u16 = 256;
@@ -38,20 +41,20 @@ pub fn listen(state_dir: &Path) -> anyhow::Result<AdminListener> {
     bind().with_context(|| format!("cannot make the admin socket in {}", state_dir.display()))
 }
 
-pub async fn serve(memory: Arc<Memory>, admin: AdminListener, stop: CancellationToken) {
-    let converse = |stream| converse(stream, memory.clone(), stop.clone());
+pub async fn serve(desk: Arc<Desk>, admin: AdminListener, stop: CancellationToken) {
+    let converse = |stream| converse(stream, desk.clone(), stop.clone());
     admin.listener.serve(MAX_CONNECTIONS, &stop, converse).await;
     drop(admin.socket);
 }
 
-async fn converse(stream: Stream, memory: Arc<Memory>, stop: CancellationToken) {
+async fn converse(stream: Stream, desk: Arc<Desk>, stop: CancellationToken) {
     let mut lines = Framed::new(stream, LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
     while let Some(Some(Ok(line))) = stop.run_until_cancelled(lines.next()).await {
         let answer = async {
-            let request: AnyRequest = serde_json::from_str(&line).context(
+            let (by, request): (Actor, AnyRequest) = serde_json::from_str(&line).context(
                 "the daemon does not know this request; restart it if phishweir was upgraded",
             )?;
-            request.answer(&memory).await
+            request.answer(&desk, &by).await
         };
         let answer = answer.await.map_err(|error| format!("{error:#}"));
         let sent = stop.run_until_cancelled(lines.send(serde_json::json!(answer).to_string()));

@@ -1,23 +1,31 @@
 //! What can be asked. A new request is a struct, its [`Request`], and its name in the last line.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::filter::{Hits, Memory, Probe};
+use super::desk::*;
+use crate::filter::desk::Actor;
+use crate::filter::{Desk, Hits, Probe};
 use crate::store::{Entry, Id, List, Page};
 
 pub trait Request: Serialize {
     /// The default is the answer when nothing has been stored yet.
     type Reply: Serialize + DeserializeOwned + Default;
 
-    fn answer(self, memory: &Memory) -> impl Future<Output = anyhow::Result<Self::Reply>> + Send;
+    fn answer(
+        self,
+        desk: &Arc<Desk>,
+        by: &Actor,
+    ) -> impl Future<Output = anyhow::Result<Self::Reply>> + Send;
 }
 
 impl Request for Probe {
     type Reply = Hits;
 
-    async fn answer(self, memory: &Memory) -> anyhow::Result<Hits> {
-        Ok(memory.hits(&self))
+    async fn answer(self, desk: &Arc<Desk>, _: &Actor) -> anyhow::Result<Hits> {
+        Ok(desk.memory.hits(&self))
     }
 }
 
@@ -30,8 +38,8 @@ pub struct ListEntries {
 impl Request for ListEntries {
     type Reply = Page;
 
-    async fn answer(self, memory: &Memory) -> anyhow::Result<Page> {
-        memory.listing(self.list).page(self.after).await
+    async fn answer(self, desk: &Arc<Desk>, _: &Actor) -> anyhow::Result<Page> {
+        desk.memory.listing(self.list).page(self.after).await
     }
 }
 
@@ -45,8 +53,8 @@ impl Request for AddEntries {
     /// How many were new.
     type Reply = usize;
 
-    async fn answer(self, memory: &Memory) -> anyhow::Result<usize> {
-        memory.listing(self.list).add(self.entries).await
+    async fn answer(self, desk: &Arc<Desk>, by: &Actor) -> anyhow::Result<usize> {
+        desk.list(self.list, self.entries, by).await
     }
 }
 
@@ -59,8 +67,8 @@ pub struct RemoveEntries {
 impl Request for RemoveEntries {
     type Reply = Vec<Entry>;
 
-    async fn answer(self, memory: &Memory) -> anyhow::Result<Vec<Entry>> {
-        memory.listing(self.list).remove(&self.ids).await
+    async fn answer(self, desk: &Arc<Desk>, by: &Actor) -> anyhow::Result<Vec<Entry>> {
+        desk.unlist(self.list, &self.ids, by).await
     }
 }
 
@@ -73,11 +81,8 @@ pub struct RemoveDetections {
 impl Request for RemoveDetections {
     type Reply = Vec<Entry>;
 
-    async fn answer(self, memory: &Memory) -> anyhow::Result<Vec<Entry>> {
-        memory
-            .listing(List::Black)
-            .remove_added_by(&self.message)
-            .await
+    async fn answer(self, desk: &Arc<Desk>, by: &Actor) -> anyhow::Result<Vec<Entry>> {
+        desk.unlist_detections(&self.message, by).await
     }
 }
 
@@ -94,9 +99,9 @@ macro_rules! requests {
         pub(super) enum AnyRequest { $($name($name),)* }
 
         impl AnyRequest {
-            pub async fn answer(self, memory: &Memory) -> anyhow::Result<serde_json::Value> {
+            pub async fn answer(self, desk: &Arc<Desk>, by: &Actor) -> anyhow::Result<serde_json::Value> {
                 Ok(match self {
-                    $(Self::$name(request) => serde_json::to_value(request.answer(memory).await?)?,)*
+                    $(Self::$name(request) => serde_json::to_value(request.answer(desk, by).await?)?,)*
                 })
             }
         }
@@ -108,5 +113,18 @@ requests!(
     ListEntries,
     AddEntries,
     RemoveEntries,
-    RemoveDetections
+    RemoveDetections,
+    Search,
+    SearchAudit,
+    Summarise,
+    Show,
+    Export,
+    Release,
+    Delete,
+    Dismiss,
+    LabelRow,
+    LabelBytes,
+    Withdraw,
+    ListFeedback,
+    FeedbackBytes
 );

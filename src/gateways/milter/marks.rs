@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::header_text;
-use crate::filter::{CheckId, Judgement};
+use crate::filter::desk::Record;
+use crate::gateways::outgoing::PASS_HEADER;
 
 const OUR_PREFIX: &[u8] = b"x-phishweir-";
 const DRILL_HEADER: &[u8] = b"x-phishweir-drill";
@@ -29,18 +30,20 @@ pub struct ArrivedHeaders {
     forged_count: usize,
     subjects: Vec<Vec<u8>>,
     pub drill_secret: Option<Vec<u8>>,
+    pub pass: Option<Vec<u8>>,
 }
 
 impl ArrivedHeaders {
     pub fn note(&mut self, name: &[u8], value: &[u8]) {
-        let prefix = name.get(..OUR_PREFIX.len()).unwrap_or_default();
-        if prefix.eq_ignore_ascii_case(OUR_PREFIX) && name.len() <= MAX_NAME_BYTES {
+        if is_our_header(name) && name.len() <= MAX_NAME_BYTES {
             self.forged_count += 1;
             if !self.has_too_many_forged() {
                 *self.forged.entry(name.to_ascii_lowercase()).or_default() += 1;
             }
             if name.eq_ignore_ascii_case(DRILL_HEADER) {
                 self.drill_secret = Some(value.trim_ascii().to_vec());
+            } else if name.eq_ignore_ascii_case(PASS_HEADER.as_bytes()) {
+                self.pass = Some(value.trim_ascii().to_vec());
             }
         } else if name.eq_ignore_ascii_case(b"subject") && self.subjects.len() < MAX_SUBJECTS {
             self.subjects.push(value.trim_ascii_start().to_vec());
@@ -77,24 +80,40 @@ impl ArrivedHeaders {
     }
 }
 
-/// Last first, since each goes on top.
-pub fn verdict_headers(id: CheckId, judgement: &Judgement) -> [Edit; 5] {
+pub fn is_our_header(name: &[u8]) -> bool {
+    let prefix = name.get(..OUR_PREFIX.len()).unwrap_or_default();
+    prefix.eq_ignore_ascii_case(OUR_PREFIX)
+}
+
+fn verdict_fields(record: &Record) -> [(&'static str, String); 5] {
     [
-        prepend("X-Phishweir-Id", &id.to_string()),
-        prepend("X-Phishweir-Findings", &finding_kinds(judgement)),
-        prepend("X-Phishweir-Explanation", &judgement.explanation),
-        prepend("X-Phishweir-Score", &format!("{:.3}", judgement.score)),
-        prepend("X-Phishweir-Verdict", &judgement.verdict.to_string()),
+        ("X-Phishweir-Verdict", record.verdict.to_string()),
+        ("X-Phishweir-Score", format!("{:.3}", record.score)),
+        ("X-Phishweir-Explanation", record.explanation.clone()),
+        ("X-Phishweir-Findings", finding_kinds(record)),
+        ("X-Phishweir-Id", record.id.to_string()),
     ]
 }
 
+/// Last first, since each goes on top.
+pub fn verdict_headers(record: &Record) -> impl Iterator<Item = Edit> {
+    let fields = verdict_fields(record).into_iter().rev();
+    fields.map(|(name, text)| prepend(name, &text))
+}
+
+/// The same headers, as they stand in a message.
+pub fn verdict_header_lines(record: &Record) -> String {
+    let line = |(name, text): (_, String)| format!("{name}:{}\n", header_text::value(name, &text));
+    let lines = verdict_fields(record).map(line);
+    lines.concat().replace('\n', "\r\n")
+}
+
 /// Each kind once, strongest first.
-pub fn finding_kinds(judgement: &Judgement) -> String {
+pub fn finding_kinds(record: &Record) -> String {
     let mut kinds: Vec<&str> = Vec::new();
-    for finding in &judgement.findings {
-        let kind = finding.kind.into();
-        if !kinds.contains(&kind) {
-            kinds.push(kind);
+    for finding in &record.findings {
+        if !kinds.contains(&&*finding.kind) {
+            kinds.push(&finding.kind);
         }
     }
     if kinds.is_empty() {

@@ -18,6 +18,8 @@ use crate::filter::{Policy, Service};
 use crate::settings::{Listen, MilterSettings, Settings};
 use session::Session;
 
+pub use marks::{is_our_header, verdict_header_lines};
+
 pub struct Milter {
     service: Arc<Service>,
     policy: Policy,

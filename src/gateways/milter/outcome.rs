@@ -6,8 +6,10 @@ use super::Milter;
 use super::connection::Connection;
 use super::marks::{self, ArrivedHeaders, Edit};
 use super::protocol::{Options, Reply};
-use super::transaction::Transaction;
-use crate::filter::{CheckId, Checked, Envelope, Judgement, Purpose, Treatment, Verdict};
+use super::transaction::{Paths, Transaction};
+use crate::filter::desk::{Entrance, Record, Taken};
+use crate::filter::{CheckId, Checked, Envelope, Purpose, Treatment, Verdict};
+use crate::gateways::outgoing::PASS_HEADER;
 use crate::settings::{Action, FailureAction, OutboundAction};
 
 pub enum Outcome {
@@ -15,6 +17,8 @@ pub enum Outcome {
     Tag(Vec<Edit>),
     /// Delivered without one.
     Pass(Vec<Edit>),
+    /// Safe in quarantine, so that the mail server may drop it.
+    Held,
     Reject(CheckId),
     Defer(CheckId),
 }
@@ -22,7 +26,11 @@ pub enum Outcome {
 pub async fn decide(milter: &Milter, transaction: Transaction) -> Outcome {
     let started = Instant::now();
     let (service, policy) = (&milter.service, &milter.policy);
-    if transaction.is_outbound {
+    let is_ours = transaction.arrived.pass.as_ref().is_some_and(|pass| {
+        let (paths, raw) = (&transaction.paths, transaction.raw.bytes());
+        service.desk.passes.redeem(pass, &paths.recipients, raw)
+    });
+    if transaction.is_outbound && !is_ours {
         let headers = transaction.headers().into();
         service
             .observe_outbound(headers, &transaction.envelope)
@@ -30,6 +38,7 @@ pub async fn decide(milter: &Milter, transaction: Transaction) -> Outcome {
     }
     let Transaction {
         envelope,
+        paths,
         is_outbound,
         treatment,
         raw,
@@ -40,82 +49,111 @@ pub async fn decide(milter: &Milter, transaction: Transaction) -> Outcome {
         log(&envelope, id, &outcome, reason, None, started);
         outcome
     };
-    let pass = |reason| {
-        skip(
-            CheckId::random(),
-            Outcome::Pass(arrived.remove_forged()),
-            reason,
-        )
-    };
+    let pass = |edits, reason| skip(CheckId::next(), Outcome::Pass(edits), reason);
 
+    if is_ours {
+        return pass(vec![Edit::Delete(1, PASS_HEADER.into())], "own");
+    }
     if arrived.has_too_many_forged() {
-        let id = CheckId::random();
+        let id = CheckId::next();
         return skip(id, Outcome::Reject(id), "forged_headers");
     }
     if policy.is_drill(envelope.client, arrived.drill_secret.as_deref()) {
-        return pass("drill");
+        return pass(arrived.remove_forged(), "drill");
     }
     if is_outbound && policy.actions.outbound == OutboundAction::Skip {
-        return pass("outbound");
+        return pass(arrived.remove_forged(), "outbound");
     }
 
-    let purpose = if is_outbound {
-        Purpose::Inquiry
-    } else {
-        Purpose::Delivery
+    let (purpose, entrance, direction) = match is_outbound {
+        true => (Purpose::Inquiry, Entrance::Outbound, "outbound"),
+        false => (Purpose::Delivery, Entrance::Milter, "inbound"),
     };
     let checked = service.check(raw, &envelope, purpose).await;
-    let (outcome, direction) = if is_outbound {
-        (for_outbound(milter, &checked, &arrived), "outbound")
-    } else {
-        let treatment = treatment.unwrap_or_default();
-        (
-            for_inbound(milter, &checked, &arrived, treatment),
-            "inbound",
-        )
+    let action = match is_outbound {
+        true => for_outbound(milter, checked.judgement.verdict),
+        false => for_inbound(treatment.unwrap_or_default(), checked.judgement.verdict),
     };
+    let mut record = Record::new(&checked, &envelope, entrance, action);
+    let outcome = act(milter, &mut record, paths, &checked, &arrived).await;
     log(
         &envelope,
         checked.id,
         &outcome,
         direction,
-        Some(&checked.judgement),
+        Some(&record),
         started,
     );
+    if !matches!(outcome, Outcome::Held) {
+        service.desk.log(record, &checked.raw);
+    }
     outcome
 }
 
-fn for_inbound(
-    milter: &Milter,
-    checked: &Checked,
-    arrived: &ArrivedHeaders,
-    treatment: Treatment,
-) -> Outcome {
-    let actions = &milter.policy.actions;
-    let (action, subject_tag) = match checked.judgement.verdict {
-        Verdict::Phishing => (treatment.phishing, &*actions.subject_tags.phishing),
-        Verdict::Suspicious => (treatment.suspicious, &*actions.subject_tags.suspicious),
-        Verdict::Unchecked if treatment.unchecked == FailureAction::Defer => {
-            return Outcome::Defer(checked.id);
-        }
-        Verdict::Clean | Verdict::Unchecked => (Action::Tag, ""),
+fn for_inbound(treatment: Treatment, verdict: Verdict) -> Taken {
+    let action = match verdict {
+        Verdict::Phishing => treatment.phishing,
+        Verdict::Suspicious => treatment.suspicious,
+        Verdict::Unchecked if treatment.unchecked == FailureAction::Defer => return Taken::Defer,
+        Verdict::Clean | Verdict::Unchecked => Action::Tag,
     };
     match action {
-        Action::Reject => Outcome::Reject(checked.id),
-        Action::Tag => {
-            let mut edits = arrived.remove_forged();
-            edits.extend(arrived.tag_subject(subject_tag));
-            edits.extend(marks::verdict_headers(checked.id, &checked.judgement));
-            Outcome::Tag(edits)
-        }
+        Action::Tag => Taken::Tag,
+        Action::Quarantine => Taken::Quarantine,
+        Action::Reject => Taken::Reject,
     }
 }
 
 /// Our own users' mail never leaves with a verdict on it.
-fn for_outbound(milter: &Milter, checked: &Checked, arrived: &ArrivedHeaders) -> Outcome {
-    match (milter.policy.actions.outbound, checked.judgement.verdict) {
-        (OutboundAction::Reject, Verdict::Phishing) => Outcome::Reject(checked.id),
-        _ => Outcome::Pass(arrived.remove_forged()),
+fn for_outbound(milter: &Milter, verdict: Verdict) -> Taken {
+    match (milter.policy.actions.outbound, verdict) {
+        (OutboundAction::Reject, Verdict::Phishing) => Taken::Reject,
+        _ => Taken::None,
+    }
+}
+
+/// Takes the record's action. Mail that cannot be held is tagged, and the record then says so.
+async fn act(
+    milter: &Milter,
+    record: &mut Record,
+    paths: Paths,
+    checked: &Checked,
+    arrived: &ArrivedHeaders,
+) -> Outcome {
+    (record.sender, record.recipients) = (paths.sender, paths.recipients);
+    if record.action == Taken::Quarantine {
+        let held = match paths.is_lossy || record.recipients.is_empty() {
+            true => Err(anyhow::anyhow!("its envelope cannot be kept exactly")),
+            false => {
+                (milter
+                    .service
+                    .desk
+                    .hold(record.clone(), checked.raw.clone()))
+                .await
+            }
+        };
+        if let Err(error) = held {
+            let error = format!("{error:#}");
+            tracing::warn!(id = %record.id, error, "delivered tagged, as it cannot be held");
+            record.action = Taken::Tag;
+        }
+    }
+    match record.action {
+        Taken::Quarantine => Outcome::Held,
+        Taken::Reject => Outcome::Reject(record.id),
+        Taken::Defer => Outcome::Defer(record.id),
+        Taken::None | Taken::Move | Taken::Flag => Outcome::Pass(arrived.remove_forged()),
+        Taken::Tag => {
+            let tags = &milter.policy.actions.subject_tags;
+            let mut edits = arrived.remove_forged();
+            edits.extend(arrived.tag_subject(match record.verdict {
+                Verdict::Phishing => &tags.phishing,
+                Verdict::Suspicious => &tags.suspicious,
+                Verdict::Clean | Verdict::Unchecked => "",
+            }));
+            edits.extend(marks::verdict_headers(record));
+            Outcome::Tag(edits)
+        }
     }
 }
 
@@ -124,12 +162,13 @@ fn log(
     id: CheckId,
     outcome: &Outcome,
     kind: &str,
-    judgement: Option<&Judgement>,
+    record: Option<&Record>,
     started: Instant,
 ) {
     let action = match outcome {
         Outcome::Tag(_) => "tag",
         Outcome::Pass(_) => "pass",
+        Outcome::Held => "quarantine",
         Outcome::Reject(_) => "reject",
         Outcome::Defer(_) => "defer",
     };
@@ -141,21 +180,21 @@ fn log(
                 queue_id = envelope.queue_id,
                 kind,
                 action,
-                verdict = judgement.map(|it| it.verdict.to_string()),
-                score = judgement.map(|it| (f64::from(it.score) * 1000.0).round() / 1000.0),
+                verdict = record.map(|it| it.verdict.to_string()),
+                score = record.map(|it| (f64::from(it.score) * 1000.0).round() / 1000.0),
                 client = envelope.client.map(tracing::field::display),
                 user = envelope.user,
                 from = envelope.sender.as_ref().map(ToString::to_string),
                 to = envelope.recipients.first().map(ToString::to_string),
                 recipients = envelope.recipients.len(),
-                findings = judgement.map(marks::finding_kinds),
-                explanation = judgement.map(|it| it.explanation.as_str()),
+                findings = record.map(marks::finding_kinds),
+                explanation = record.map(|it| it.explanation.as_str()),
                 ms = started.elapsed().as_millis() as u64,
                 "message"
             )
         };
     }
-    match judgement.map(|it| it.verdict) {
+    match record.map(|it| it.verdict) {
         Some(Verdict::Unchecked) => log_at!(warn),
         _ => log_at!(info),
     }
@@ -166,6 +205,7 @@ impl Outcome {
     pub fn send(&self, connection: &mut Connection, options: Options) {
         let edits = match self {
             Self::Tag(edits) | Self::Pass(edits) => edits,
+            Self::Held => return connection.queue(Reply::Discard),
             Self::Reject(id) => {
                 let text = format!("550 5.7.1 Message refused, id {id}");
                 return connection.queue(Reply::Refuse(&text));

@@ -212,6 +212,8 @@ impl Options {
 pub enum Reply<'a> {
     Negotiate(Options),
     Continue,
+    /// Tells the sender that the message was accepted, and drops it.
+    Discard,
     /// An SMTP reply, with its codes.
     Refuse(&'a str),
     /// A name and a value, put above all other headers.
@@ -243,6 +245,7 @@ impl Reply<'_> {
                 }
             }
             Self::Continue => put(b"c", &[], &[]),
+            Self::Discard => put(b"d", &[], &[]),
             Self::Refuse(text) => put(b"y", &[], &[text.as_bytes()]),
             Self::PrependHeader(name, value) => put(b"i", &[0], &[name, value]),
             Self::ChangeHeader(index, name, value) => put(b"m", &[index], &[name, value]),

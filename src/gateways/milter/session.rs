@@ -145,7 +145,7 @@ impl<'a> Session<'a> {
             is_local_submission: self.peer.is_local_submission(),
             ..Envelope::default()
         };
-        self.transaction = Some(Transaction::new(self.milter, envelope));
+        self.transaction = Some(Transaction::new(self.milter, envelope, sender));
     }
 
     fn forget_message(&mut self) {

@@ -7,13 +7,32 @@ use crate::filter::{Envelope, Policy, RawMessage, Service, Treatment};
 use crate::mail::Address;
 use crate::settings::OutboundAction;
 
-/// Postfix takes 1,000 by default. Those past the limit still count towards the treatment.
+/// Postfix takes 1,000 by default. Mail to more than this is never held.
 const MAX_RECIPIENTS: usize = 10_000;
 /// RFC 5321 allows 256 for an address.
 const MAX_ENVELOPE_TEXT_BYTES: usize = 2048;
 
+/// The envelope's addresses as they were written, which is how released mail must go out.
+#[derive(Default)]
+pub struct Paths {
+    pub sender: String,
+    pub recipients: Vec<String>,
+    /// Some were left out or altered.
+    pub is_lossy: bool,
+}
+
+impl Paths {
+    fn read(&mut self, path: &[u8]) -> String {
+        let text = envelope_text(path);
+        self.is_lossy |= text.as_bytes() != path || text.contains(char::is_control);
+        let bare = text.strip_prefix('<').and_then(|it| it.strip_suffix('>'));
+        bare.unwrap_or(&text).to_owned()
+    }
+}
+
 pub struct Transaction {
     pub envelope: Envelope,
+    pub paths: Paths,
     pub is_outbound: bool,
     /// What the recipients have asked for; `None` before the first.
     pub treatment: Option<Treatment>,
@@ -25,10 +44,13 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    pub fn new(milter: &Milter, envelope: Envelope) -> Self {
+    pub fn new(milter: &Milter, envelope: Envelope, sender: &[u8]) -> Self {
+        let mut paths = Paths::default();
+        paths.sender = paths.read(sender);
         let is_outbound = milter.service.is_outbound(&envelope);
         Self {
             envelope,
+            paths,
             is_outbound,
             treatment: None,
             raw: RawMessage::default(),
@@ -59,8 +81,12 @@ impl Transaction {
         if differs && may_refuse && !self.is_outbound {
             return false;
         }
-        if self.envelope.recipients.len() < MAX_RECIPIENTS {
+        if self.paths.recipients.len() < MAX_RECIPIENTS {
+            let path = self.paths.read(recipient);
+            self.paths.recipients.push(path);
             self.envelope.recipients.extend(address);
+        } else {
+            self.paths.is_lossy = true;
         }
         true
     }
@@ -82,7 +108,7 @@ impl Transaction {
             service.receive(&mut self.raw, b"\r\n").await;
             self.header_bytes = Some(self.raw.bytes().len());
         }
-        if self.needs_body {
+        if self.needs_body || self.arrived.pass.is_some() {
             service.receive(&mut self.raw, chunk).await;
         }
     }

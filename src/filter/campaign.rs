@@ -1,0 +1,208 @@
+//! Knowing a message again, or another of its mailing, and what an analyst has ruled about it.
+
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::desk::{Label, Record, days};
+use crate::mail::{Address, LinkPlace, Message, split_header};
+use crate::signals::{Authentication, Finding, Kind};
+use crate::store::{Id, Shelf, Store, locked};
+
+/// Enough text to tell mailings apart, and little enough to read for every message.
+const TEXT_BYTES: usize = 2048;
+/// With less text than this, the subject counts too.
+const SHORT_TEXT_BYTES: usize = 40;
+const CAMPAIGN_DAYS: i32 = 30;
+
+/// The same for messages with the same words, from the same site, that lead to the same sites.
+/// Words that change from reader to reader are left out: numbers, addresses and the reader's name.
+pub fn key(message: &Message) -> Id {
+    let headers = &message.headers;
+    let reader = headers.to.first().into_iter().flat_map(|reader| {
+        let local = reader.address.iter().map(|it| it.local.as_str());
+        reader.name.split_ascii_whitespace().take(4).chain(local)
+    });
+    let reader = Vec::from_iter(reader);
+    let mut words = String::with_capacity(TEXT_BYTES);
+    for text in [&message.text, &headers.subject] {
+        if words.len() >= SHORT_TEXT_BYTES {
+            break;
+        }
+        for word in text[..text.floor_char_boundary(TEXT_BYTES)].split_ascii_whitespace() {
+            let varies = (word.bytes()).any(|byte| matches!(byte, b'/'..=b'9' | b'@'));
+            let bare = word.trim_end_matches([',', '!', ':', '.']);
+            if !varies && !reader.iter().any(|name| name.eq_ignore_ascii_case(bare)) {
+                words.push_str(word);
+            }
+        }
+    }
+    // The last words before the cut depend on the length of those that were left out.
+    words.truncate(words.floor_char_boundary(TEXT_BYTES / 2));
+
+    let mut hosts = Vec::from_iter(written_links(message).filter_map(|link| link.url.host_str()));
+    hosts.sort_unstable();
+    hosts.dedup();
+    let site = |host| psl::domain_str(host).unwrap_or(host);
+    let mut parts = Vec::from_iter(hosts.into_iter().map(site));
+    parts.sort_unstable();
+    parts.dedup();
+    let author = headers.author();
+    // With no link to tell them apart, a fraud and its model differ only in who sends them.
+    let local = author.filter(|_| parts.is_empty()).map(|it| &*it.local);
+    parts.extend([&words, local.unwrap_or_default()]);
+    parts.push(author.map_or("", |it| it.domain.site()));
+    parts.extend(headers.reply_to.first().map(|it| it.domain.site()));
+    parts.extend((!message.attachments.is_empty()).then_some("+"));
+    Id::of(&parts)
+}
+
+/// The links that are there whether or not attachments and pictures have been inspected.
+fn written_links(message: &Message) -> impl Iterator<Item = &crate::mail::Link> {
+    (message.links.iter())
+        .filter(|link| !matches!(link.place, LinkPlace::QrCode | LinkPlace::Attachment))
+}
+
+/// The same for each copy of a message, whatever servers have added to its header.
+pub fn fingerprint(message: &Message, raw: &[u8]) -> Id {
+    let headers = &message.headers;
+    let author = headers.author().map(ToString::to_string);
+    let name = headers.message_id.as_ref().unwrap_or(&headers.subject);
+    Id::of(&[&author.unwrap_or_default(), name, &body_digest(raw)])
+}
+
+/// Leaves out white space, which servers and mailboxes change.
+pub fn body_digest(raw: &[u8]) -> String {
+    let mut body = split_header(raw).1.to_vec();
+    body.retain(|byte| !byte.is_ascii_whitespace());
+    hex::encode(Sha256::digest(body))
+}
+
+/// Everything that a reader could act on.
+fn content(message: &Message) -> Id {
+    let headers = &message.headers;
+    let people = headers.author().into_iter().chain(&headers.reply_to);
+    let mut parts = Vec::from_iter(people.map(ToString::to_string));
+    parts.push(message.text.split_whitespace().collect());
+    parts.extend(written_links(message).map(|link| link.url.to_string()));
+    let files = message.attachments.iter();
+    parts.extend(files.map(|file| hex::encode(Sha256::digest(&file.bytes))));
+    parts.extend(message.attached.iter().map(|it| content(it).to_string()));
+    Id::of(&Vec::from_iter(parts.iter().map(String::as_str)))
+}
+
+/// What one label means for later mail of its campaign.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ruling {
+    pub campaign: Id,
+    label: Label,
+    time: Timestamp,
+    /// `None` if the message itself was no longer there.
+    content: Option<Id>,
+    proven_author: Option<Address>,
+}
+
+impl Ruling {
+    pub fn new(label: Label, message: &Message, authentication: &Authentication) -> Self {
+        Self {
+            campaign: key(message),
+            label,
+            time: Timestamp::now(),
+            content: Some(content(message)),
+            proven_author: authentication.proven_author(&message.headers).cloned(),
+        }
+    }
+
+    pub fn of_record(label: Label, record: &Record) -> Option<Self> {
+        let author = Address::parse(&record.from);
+        Some(Self {
+            campaign: record.campaign?,
+            label,
+            time: Timestamp::now(),
+            content: None,
+            proven_author: author.filter(|it| record.authentication.proves(&it.domain)),
+        })
+    }
+
+    fn covers_campaign(&self, message: &Message, author: Option<&Address>) -> bool {
+        let applies = match self.label {
+            // A forgery says nothing against the mail that it copies.
+            Label::Phishing => author.is_none() || self.proven_author.is_some(),
+            // Anybody can copy genuine words, and put other files or pages behind them.
+            Label::Legitimate => {
+                let carries = !(message.attachments.is_empty() && message.attached.is_empty());
+                author.is_some() && author == self.proven_author.as_ref() && !carries
+            }
+        };
+        applies && Timestamp::now() < self.time + days(CAMPAIGN_DAYS)
+    }
+}
+
+/// What the rulings on its campaign say of a message: the latest on this very content, or else
+/// the latest that covers it.
+pub fn finding(rulings: &[Ruling], message: &Message, author: Option<&Address>) -> Option<Finding> {
+    let content = rulings.first().map(|_| content(message));
+    let is_exact = |ruling: &Ruling| {
+        // The content leaves out pictures, and one of those may have been swapped for a QR code.
+        let has_code = || message.links.iter().any(|it| it.place == LinkPlace::QrCode);
+        ruling.content == content && (ruling.label == Label::Phishing || !has_code())
+    };
+    let ruling = (rulings.iter())
+        .filter(|ruling| is_exact(ruling) || ruling.covers_campaign(message, author))
+        .max_by_key(|ruling| (is_exact(ruling), ruling.time))?;
+    Some(Finding::new(match ruling.label {
+        Label::Phishing => Kind::ConfirmedPhishing,
+        Label::Legitimate => Kind::ConfirmedLegitimate,
+    }))
+}
+
+pub struct Rulings {
+    store: Arc<dyn Store>,
+    /// Each with the id of its label.
+    by_campaign: Mutex<FxHashMap<Id, Vec<(Id, Ruling)>>>,
+}
+
+impl Rulings {
+    pub async fn load(store: Arc<dyn Store>) -> anyhow::Result<Self> {
+        let mut by_campaign = FxHashMap::<_, Vec<_>>::default();
+        let index = |label, record: &[u8]| {
+            let ruling: Ruling = serde_json::from_slice(record)?;
+            let rulings = by_campaign.entry(ruling.campaign).or_default();
+            rulings.push((label, ruling));
+            Ok(())
+        };
+        store.each(Shelf::Rulings, index).await?;
+        Ok(Self {
+            store,
+            by_campaign: by_campaign.into(),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        locked(&self.by_campaign).is_empty()
+    }
+
+    pub fn on(&self, campaign: Id) -> Vec<Ruling> {
+        let by_campaign = locked(&self.by_campaign);
+        let rulings = by_campaign.get(&campaign).into_iter().flatten();
+        rulings.map(|(_, ruling)| ruling.clone()).collect()
+    }
+
+    pub async fn set(&self, label: Id, ruling: Option<Ruling>) -> anyhow::Result<()> {
+        let record = ruling.as_ref().map(serde_json::to_vec).transpose()?;
+        (self.store.write(Shelf::Rulings, vec![(label, record)])).await?;
+        let mut by_campaign = locked(&self.by_campaign);
+        by_campaign.retain(|_, rulings| {
+            rulings.retain(|(id, _)| *id != label);
+            !rulings.is_empty()
+        });
+        if let Some(ruling) = ruling {
+            let rulings = by_campaign.entry(ruling.campaign).or_default();
+            rulings.push((label, ruling));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,301 @@
+//! Taking people's word about mail. Only these functions make labels, and each needs an actor.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use jiff::Timestamp;
+
+use super::{
+    Actor, Deed, Desk, DeskError, Event, Feedback, Label, Labelled, Record, Report, Trust,
+};
+use crate::filter::campaign::{self, Ruling};
+use crate::filter::{CheckId, RawMessage, lists};
+use crate::mail::{Address, Message};
+use crate::signals::{Authentication, Knowledge};
+use crate::store::{Durability, Entry, Id, List, Minute, Origin, blocking};
+
+/// A mailing to thousands may be reported by hundreds; the analyst needs no more names than this.
+const MAX_REPORTS: usize = 200;
+
+/// What a label is about.
+struct Subject {
+    id: Id,
+    raw: Vec<u8>,
+    record: Option<Record>,
+    authentication: Authentication,
+    ruling: Option<Ruling>,
+    /// What confirming it would put on the blacklist.
+    entries: Vec<Entry>,
+}
+
+impl Subject {
+    fn read(
+        raw: Vec<u8>,
+        record: Option<Record>,
+        label: Label,
+        knowledge: &Knowledge,
+    ) -> anyhow::Result<Self> {
+        let mut message = Message::read(&raw);
+        anyhow::ensure!(
+            record.is_some() || message.is_mail(),
+            "it is not a mail message"
+        );
+        let authentication = match &record {
+            Some(record) => record.authentication.clone(),
+            None => Authentication::topmost(&message.headers),
+        };
+        let ruling = Ruling::new(label, &message, &authentication);
+        message.inspect();
+        let recipients = record.iter().flat_map(|record| &record.recipients);
+        let mut readers = Vec::from_iter(recipients.filter_map(|to| Address::parse(to)));
+        readers.extend(
+            message
+                .headers
+                .to
+                .iter()
+                .filter_map(|it| it.address.clone()),
+        );
+        let reasons = record.iter().flat_map(Record::reasons);
+        let blamed = reasons.filter_map(|it| Some((it.kind.parse().ok()?, it.link.as_deref()?)));
+        Ok(Self {
+            id: campaign::fingerprint(&message, &raw),
+            entries: lists::confirmations(&message, blamed, &readers, knowledge),
+            ruling: Some(ruling),
+            authentication,
+            raw,
+            record,
+        })
+    }
+
+    /// A message of which only the log's row is left.
+    fn logged(record: Record, label: Label) -> Self {
+        Self {
+            id: Id::of(&[&record.id.to_string()]),
+            raw: Vec::new(),
+            authentication: record.authentication.clone(),
+            ruling: Ruling::of_record(label, &record),
+            entries: Vec::new(),
+            record: Some(record),
+        }
+    }
+}
+
+impl Desk {
+    /// An analyst's label acts at once, and replaces any earlier one. A recipient's becomes a
+    /// report, and changes nothing else.
+    pub async fn label(&self, id: CheckId, label: Label, by: &Actor) -> Result<(), DeskError> {
+        let row = self.row(id).await?;
+        if by.trust == Trust::Recipient {
+            row.kept_until.ok_or(DeskError::NoCopy(id))?;
+            return Ok(self.add_report(id, label, by).await?);
+        }
+        let earlier = row.label.map(|labelled| labelled.id);
+        let raw = match (self.raw(id).await, earlier) {
+            (Ok(raw), _) => Some(raw),
+            (Err(DeskError::NoCopy(_)), Some(earlier)) => self.feedback_raw(earlier).await?,
+            (Err(DeskError::NoCopy(_)), None) => None,
+            (Err(error), _) => return Err(error),
+        };
+        let subject = match raw {
+            Some(raw) => self.read(raw, Some(row.record), label).await?,
+            None => Subject::logged(row.record, label),
+        };
+        self.rule(subject, label, by).await?;
+        Ok(())
+    }
+
+    /// Labels a message that is given by its bytes. Says whether that changed anything.
+    pub async fn learn(
+        &self,
+        raw: Vec<u8>,
+        label: Label,
+        by: &Actor,
+    ) -> Result<(Id, bool), DeskError> {
+        by.ensure_analyst()?;
+        let record = self.record_of(&raw).await?;
+        let subject = self.read(raw, record, label).await?;
+        Ok((subject.id, self.rule(subject, label, by).await?))
+    }
+
+    /// The row of delivered mail, which names it in a header. A sender may have written that.
+    async fn record_of(&self, raw: &[u8]) -> anyhow::Result<Option<Record>> {
+        let Some(id) = CheckId::claimed_by(raw) else {
+            return Ok(None);
+        };
+        let record = match self.row(id).await {
+            Err(DeskError::Unknown(_)) => return Ok(None),
+            row => row?.record,
+        };
+        let raw = raw.to_vec();
+        let campaign = blocking(move || Ok(campaign::key(&Message::read(&raw)))).await?;
+        Ok((record.campaign == Some(campaign)).then_some(record))
+    }
+
+    async fn read(
+        &self,
+        raw: Vec<u8>,
+        record: Option<Record>,
+        label: Label,
+    ) -> anyhow::Result<Subject> {
+        let settings = self.settings.clone();
+        let load = || blocking(move || Knowledge::load(&settings).map(Arc::new));
+        let knowledge = self.knowledge.get_or_try_init(load).await?.clone();
+        blocking(move || Subject::read(raw, record, label, &knowledge)).await
+    }
+
+    async fn rule(&self, subject: Subject, label: Label, by: &Actor) -> anyhow::Result<bool> {
+        let (_turn, labels) = (self.labelling.lock().await, self.labels().await?);
+        let (id, earlier) = (subject.id, labels.get(subject.id));
+        let row = subject.record.as_ref().map(|it| (it.id, it.verdict));
+        let mut logged = earlier.as_ref().map_or(Vec::new(), |it| it.logged.clone());
+        let new_row = row.filter(|row| !logged.contains(row));
+        logged.extend(new_row);
+        if label == Label::Legitimate {
+            for (row, _) in &logged {
+                self.unlist_detections(&row.to_string(), by).await?;
+            }
+        }
+        self.close_reports(id, &logged).await?;
+        if let Some(same) = earlier.clone().filter(|it| it.labelled.label == label) {
+            if new_row.is_some() {
+                labels.put(Feedback { logged, ..same }, None).await?;
+            }
+            return Ok(false);
+        }
+
+        if let Some(earlier) = &earlier {
+            self.undo(earlier, by).await?;
+        }
+        let listed = match label {
+            Label::Phishing => self.list_links(subject.entries, id, by).await?,
+            Label::Legitimate => Vec::new(),
+        };
+        let campaign = subject.ruling.as_ref().map(|ruling| ruling.campaign);
+        self.memory.rulings.set(id, subject.ruling).await?;
+        let feedback = Feedback {
+            labelled: Labelled {
+                id,
+                label,
+                by: by.name.clone(),
+                time: Timestamp::now(),
+            },
+            campaign,
+            authentication: subject.authentication,
+            bytes: subject.raw.len(),
+            logged,
+            listed,
+        };
+        labels.put(feedback, Some(subject.raw)).await?;
+        let (row, detail) = (row.map(|(row, _)| row), format!("{label} {id}"));
+        self.audit(by, Deed::Labelled, row, &detail).await;
+        if let (Some(campaign), Label::Phishing) = (campaign, label) {
+            self.announce(Event::CampaignConfirmed(campaign));
+        }
+        Ok(true)
+    }
+
+    /// Gives the entries that withdrawing the label may remove: none that a person or a feed listed.
+    async fn list_links(
+        &self,
+        mut entries: Vec<Entry>,
+        label: Id,
+        by: &Actor,
+    ) -> anyhow::Result<Vec<Id>> {
+        let (blacklist, labels) = (self.memory.listing(List::Black), self.labels().await?);
+        entries.retain(|entry| {
+            blacklist.origin(entry.id(), Minute::now()) <= Some(Origin::Detection)
+                || labels.claims(entry.id(), label)
+        });
+        let ids = entries.iter().map(Entry::id).collect();
+        if !entries.is_empty() {
+            self.list(List::Black, entries, by).await?;
+        }
+        Ok(ids)
+    }
+
+    async fn undo(&self, feedback: &Feedback, by: &Actor) -> anyhow::Result<()> {
+        let (id, labels) = (feedback.labelled.id, self.labels().await?);
+        let mut own = feedback.listed.clone();
+        own.retain(|&entry| !labels.claims(entry, id));
+        self.unlist(List::Black, &own, by).await?;
+        self.memory.rulings.set(id, None).await
+    }
+
+    /// Takes a label back, with all that it did. Says whether there was one.
+    pub async fn withdraw(&self, id: Id, by: &Actor) -> Result<bool, DeskError> {
+        by.ensure_analyst()?;
+        let (_turn, labels) = (self.labelling.lock().await, self.labels().await?);
+        let Some(feedback) = labels.get(id) else {
+            return Ok(false);
+        };
+        self.undo(&feedback, by).await?;
+        labels.remove(id).await?;
+        let row = feedback.logged.first().map(|(row, _)| *row);
+        (self.audit(by, Deed::WithdrewLabel, row, &id.to_string())).await;
+        Ok(true)
+    }
+
+    /// Queues a message that a recipient says is phishing. Reports of one message share a row.
+    pub async fn report(
+        &self,
+        record: Record,
+        message: &Message,
+        raw: Arc<RawMessage>,
+        by: &Actor,
+    ) -> anyhow::Result<()> {
+        let fingerprint = Some(campaign::fingerprint(message, raw.bytes()));
+        let (_turn, kept) = (self.labelling.lock().await, self.kept().await?);
+        let known = kept.select(|_, copy| copy.notes.fingerprint == fingerprint);
+        let id = known.first().copied().unwrap_or(record.id);
+        if known.is_empty() {
+            let copied = self.keep_copy(record.clone(), raw, Durability::Synced);
+            copied.await.context("cannot keep the reported message")?;
+            (kept.change(id, move |notes| notes.fingerprint = fingerprint)).await?;
+            self.log.add(record);
+        }
+        self.add_report(id, Label::Phishing, by).await
+    }
+
+    async fn add_report(&self, id: CheckId, label: Label, by: &Actor) -> anyhow::Result<()> {
+        let kept = self.kept().await?;
+        let reports = kept.notes(id).unwrap_or_default().reports;
+        let is_repeat = |it: &Report| it.by == by.name && it.label == label;
+        if reports.len() >= MAX_REPORTS || reports.iter().any(is_repeat) {
+            return Ok(());
+        }
+        let report = Report {
+            by: by.name.clone(),
+            label,
+            time: Timestamp::now(),
+        };
+        let added = kept.change(id, |notes| {
+            notes.reports.retain(|earlier| earlier.by != report.by);
+            notes.reports.push(report);
+        });
+        added.await?;
+        (self.audit(by, Deed::Reported, Some(id), &label.to_string())).await;
+        Ok(())
+    }
+
+    /// Closes a message's reports without giving it a label.
+    pub async fn dismiss(&self, id: CheckId, by: &Actor) -> Result<(), DeskError> {
+        by.ensure_analyst()?;
+        let kept = self.kept().await?;
+        kept.notes(id).ok_or(DeskError::NoCopy(id))?;
+        kept.change(id, |notes| notes.reports.clear()).await?;
+        self.audit(by, Deed::DismissedReport, Some(id), "").await;
+        Ok(())
+    }
+
+    async fn close_reports<T>(&self, id: Id, rows: &[(CheckId, T)]) -> anyhow::Result<()> {
+        let kept = self.kept().await?;
+        let answered = kept.select(|row, copy| {
+            !copy.notes.reports.is_empty()
+                && (copy.notes.fingerprint == Some(id) || rows.iter().any(|it| it.0 == row))
+        });
+        for row in answered {
+            kept.change(row, |notes| notes.reports.clear()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! The copies of mail: held, flagged or reported. Their files are the truth; this is their index.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Actor, Label, Record, Taken};
+use crate::filter::{CheckId, RawMessage};
+use crate::store::{Durability, Id, Vault, blocking, locked};
+
+/// About what a file takes beyond its message.
+const OVERHEAD_BYTES: u64 = 4096;
+
+/// What has happened to a kept message since it arrived.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Notes {
+    pub released: Vec<Release>,
+    pub refusal: Option<String>,
+    pub reports: Vec<Report>,
+    /// For reported mail, by which a second report of it is known.
+    pub fingerprint: Option<Id>,
+    /// The recipients who have had it in a digest.
+    pub announced: Vec<String>,
+    /// When the warning went out that it would expire.
+    pub warned: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub to: String,
+    pub by: Actor,
+    pub time: Timestamp,
+}
+
+/// A recipient's word, which waits for an analyst. `Legitimate` on held mail asks for its release.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub by: String,
+    pub label: Label,
+    pub time: Timestamp,
+}
+
+pub(super) struct Copy {
+    pub key: Box<str>,
+    /// The number of recipients from whom it was held; zero for mail that was let through.
+    held_from: usize,
+    bytes: u64,
+    pub notes: Notes,
+}
+
+impl Copy {
+    fn new(record: &Record, notes: Notes) -> Self {
+        let mut key = String::new();
+        record.write_key(&mut key);
+        let is_held = record.action == Taken::Quarantine;
+        Self {
+            key: key.into(),
+            held_from: if is_held { record.recipients.len() } else { 0 },
+            bytes: record.bytes as u64 + OVERHEAD_BYTES,
+            notes,
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.notes.released.len() < self.held_from
+    }
+
+    pub fn is_unannounced(&self) -> bool {
+        self.is_held() && self.notes.announced.len() < self.held_from
+    }
+}
+
+pub(super) struct Kept {
+    pub vault: Vault,
+    pub copies: Mutex<BTreeMap<CheckId, Copy>>,
+    used_bytes: AtomicU64,
+    /// Held while notes change, so that they and their files change in the same order.
+    writing: Mutex<()>,
+}
+
+impl Kept {
+    pub fn load(vault: Vault) -> anyhow::Result<Self> {
+        let mut copies = BTreeMap::new();
+        vault.each(|name| {
+            if let Some(record) = vault.about::<Record>(name)? {
+                let notes = vault.note(name)?.unwrap_or_default();
+                copies.insert(record.id, Copy::new(&record, notes));
+            }
+            Ok(())
+        })?;
+        Ok(Self {
+            vault,
+            used_bytes: copies.values().map(|copy| copy.bytes).sum::<u64>().into(),
+            copies: copies.into(),
+            writing: Mutex::default(),
+        })
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        self.used_bytes.load(Ordering::Relaxed)
+    }
+
+    /// Keeps a message unless all of them together would take more than `budget`.
+    pub async fn add(
+        self: &Arc<Self>,
+        record: Record,
+        raw: Arc<RawMessage>,
+        budget: u64,
+        durability: Durability,
+    ) -> anyhow::Result<()> {
+        ensure!(raw.is_whole(), "it is too large to be kept whole");
+        let kept = self.clone();
+        blocking(move || {
+            let (copy, name) = (Copy::new(&record, Notes::default()), record.id.to_string());
+            let reserve = |used| Some(used + copy.bytes).filter(|&total| total <= budget);
+            (kept.used_bytes)
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve)
+                .ok()
+                .context("there is no room within `quarantine.max_megabytes`")?;
+            if let Err(error) = kept.vault.put(&name, &record, raw.bytes(), durability) {
+                kept.used_bytes.fetch_sub(copy.bytes, Ordering::Relaxed);
+                return Err(error);
+            }
+            locked(&kept.copies).insert(record.id, copy);
+            Ok(())
+        })
+        .await
+    }
+
+    pub fn notes(&self, id: CheckId) -> Option<Notes> {
+        Some(locked(&self.copies).get(&id)?.notes.clone())
+    }
+
+    /// The ids of the copies that are wanted, oldest first.
+    pub fn select(&self, is_wanted: impl Fn(CheckId, &Copy) -> bool) -> Vec<CheckId> {
+        let copies = locked(&self.copies);
+        let wanted = copies.iter().filter(|(id, copy)| is_wanted(**id, copy));
+        wanted.map(|(id, _)| *id).collect()
+    }
+
+    pub async fn records(&self, ids: Vec<CheckId>) -> anyhow::Result<Vec<Record>> {
+        let vault = self.vault.clone();
+        let record = move |id: CheckId| vault.about(&id.to_string()).transpose();
+        blocking(move || ids.into_iter().filter_map(record).collect()).await
+    }
+
+    /// Even if the disk refuses the change, it holds until the daemon stops.
+    pub async fn change(
+        self: &Arc<Self>,
+        id: CheckId,
+        change: impl FnOnce(&mut Notes) + Send + 'static,
+    ) -> anyhow::Result<()> {
+        let kept = self.clone();
+        blocking(move || {
+            let _writing = locked(&kept.writing);
+            let changed = locked(&kept.copies).get_mut(&id).and_then(|copy| {
+                let before = copy.notes.clone();
+                change(&mut copy.notes);
+                (copy.notes != before).then(|| copy.notes.clone())
+            });
+            changed.map_or(Ok(()), |notes| kept.vault.set_note(&id.to_string(), &notes))
+        })
+        .await
+    }
+
+    /// Says whether there was a copy.
+    pub async fn remove(self: &Arc<Self>, id: CheckId) -> anyhow::Result<bool> {
+        let kept = self.clone();
+        blocking(move || {
+            let _writing = locked(&kept.writing);
+            kept.vault.remove(&id.to_string())?;
+            let Some(copy) = locked(&kept.copies).remove(&id) else {
+                return Ok(false);
+            };
+            kept.used_bytes.fetch_sub(copy.bytes, Ordering::Relaxed);
+            Ok(true)
+        })
+        .await
+    }
+}

@@ -1,0 +1,154 @@
+//! The feedback queue: one label for each message that an analyst has ruled on, with its bytes.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Mutex;
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Desk;
+use crate::filter::{CheckId, Verdict};
+use crate::store::{Durability, Id, Vault, blocking, locked};
+
+const PAGE: usize = 500;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Label {
+    Phishing,
+    Legitimate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Labelled {
+    /// The message's fingerprint: the same for each copy of it, whatever its label.
+    pub id: Id,
+    pub label: Label,
+    /// The analyst who gave it.
+    pub by: String,
+    pub time: Timestamp,
+}
+
+/// One entry of the queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Feedback {
+    #[serde(flatten)]
+    pub labelled: Labelled,
+    pub campaign: Option<Id>,
+    /// What was known of the sender when it arrived; the bytes alone may not say.
+    pub authentication: crate::signals::Authentication,
+    /// Zero if only its row in the log was left to label: then there is nothing to learn from.
+    pub bytes: usize,
+    /// Its rows in the log, with the verdicts that they had.
+    pub logged: Vec<(CheckId, Verdict)>,
+    /// The blacklist entries that are there because of it.
+    pub listed: Vec<Id>,
+}
+
+pub(super) struct Labels {
+    pub vault: Vault,
+    index: Mutex<Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    queue: BTreeMap<Id, Feedback>,
+    by_row: FxHashMap<CheckId, Id>,
+}
+
+impl Index {
+    fn insert(&mut self, feedback: Feedback) {
+        let id = feedback.labelled.id;
+        (self.by_row).extend(feedback.logged.iter().map(|(row, _)| (*row, id)));
+        self.queue.insert(id, feedback);
+    }
+}
+
+impl Labels {
+    pub fn load(vault: Vault) -> anyhow::Result<Self> {
+        let mut index = Index::default();
+        vault.each(|name| {
+            vault
+                .note(name)?
+                .into_iter()
+                .for_each(|it| index.insert(it));
+            Ok(())
+        })?;
+        Ok(Self {
+            vault,
+            index: index.into(),
+        })
+    }
+
+    pub fn get(&self, id: Id) -> Option<Feedback> {
+        locked(&self.index).queue.get(&id).cloned()
+    }
+
+    pub fn of(&self, row: CheckId) -> Option<Labelled> {
+        let index = locked(&self.index);
+        Some(index.queue.get(index.by_row.get(&row)?)?.labelled.clone())
+    }
+
+    pub fn of_logged_mail(&self) -> Vec<(CheckId, Verdict, Label)> {
+        let mut rows = Vec::new();
+        for feedback in locked(&self.index).queue.values() {
+            let label = feedback.labelled.label;
+            rows.extend(feedback.logged.iter().map(|&(id, was)| (id, was, label)));
+        }
+        rows
+    }
+
+    /// Whether a label other than `except` has put `entry` on the blacklist.
+    pub fn claims(&self, entry: Id, except: Id) -> bool {
+        let index = locked(&self.index);
+        let mut others = index.queue.iter().filter(|(id, _)| **id != except);
+        others.any(|(_, feedback)| feedback.listed.contains(&entry))
+    }
+
+    /// `raw` is `None` if the message is stored already.
+    pub async fn put(&self, feedback: Feedback, raw: Option<Vec<u8>>) -> anyhow::Result<()> {
+        let (vault, note) = (self.vault.clone(), feedback.clone());
+        blocking(move || {
+            let name = note.labelled.id.to_string();
+            if let Some(raw) = raw {
+                vault.put(&name, &note.labelled.id, &raw, Durability::Synced)?;
+            }
+            vault.set_note(&name, &note)
+        })
+        .await?;
+        locked(&self.index).insert(feedback);
+        Ok(())
+    }
+
+    pub async fn remove(&self, id: Id) -> anyhow::Result<()> {
+        let vault = self.vault.clone();
+        blocking(move || vault.remove(&id.to_string())).await?;
+        let mut index = locked(&self.index);
+        index.queue.remove(&id);
+        index.by_row.retain(|_, labelled| *labelled != id);
+        Ok(())
+    }
+}
+
+impl Desk {
+    /// The next labels after `after`, in the order of their ids; none at the end. Reading takes
+    /// nothing off the queue: it is every label in force.
+    pub async fn feedback(&self, after: Option<Id>) -> anyhow::Result<Vec<Feedback>> {
+        let start = after.map_or(Bound::Unbounded, Bound::Excluded);
+        let index = locked(&self.labels().await?.index);
+        let page = index.queue.range((start, Bound::Unbounded)).take(PAGE);
+        Ok(page.map(|(_, feedback)| feedback.clone()).collect())
+    }
+
+    /// `None` if the label has been withdrawn, or has no bytes.
+    pub async fn feedback_raw(&self, id: Id) -> anyhow::Result<Option<Vec<u8>>> {
+        let vault = self.labels().await?.vault.clone();
+        let raw = blocking(move || vault.raw(&id.to_string())).await?;
+        Ok(raw.filter(|raw| !raw.is_empty()))
+    }
+}

@@ -1,0 +1,195 @@
+//! Holding mail, and letting it go.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::{Actor, Deed, Desk, DeskError, Label, Record, Release, Row, Taken, Trust};
+use crate::filter::campaign::body_digest;
+use crate::filter::{CheckId, RawMessage, Verdict};
+use crate::store::Durability;
+
+/// The way out for released mail.
+#[async_trait]
+pub trait Relay: Send + Sync {
+    /// Returns once a mail server has taken responsibility for the message.
+    async fn release(
+        &self,
+        record: &Record,
+        raw: &[u8],
+        to: &str,
+        pass: &str,
+    ) -> anyhow::Result<()>;
+}
+
+impl Desk {
+    /// Logs a verdict, and keeps a copy of flagged mail that reached its readers. It does not
+    /// wait for the disk.
+    pub fn log(self: &Arc<Self>, record: Record, raw: &Arc<RawMessage>) {
+        let is_delivered = !matches!(record.action, Taken::Reject | Taken::Defer);
+        let is_wanted = self.settings.quarantine.keep_tagged && record.verdict.is_flagged();
+        if is_wanted
+            && is_delivered
+            && record.entrance != super::Entrance::Outbound
+            && let Ok(turn) = self.copying.clone().try_acquire_owned()
+        {
+            let (desk, record, raw) = (self.clone(), record.clone(), raw.clone());
+            tokio::spawn(async move {
+                if let Err(error) = desk.keep_copy(record, raw, Durability::Cached).await {
+                    tracing::debug!(error = format!("{error:#}"), "kept no copy for review");
+                }
+                drop(turn);
+            });
+        }
+        self.log.add(record);
+    }
+
+    /// Mail that its readers have may fill only half of the budget, so that mail can still be held.
+    pub(super) async fn keep_copy(
+        &self,
+        record: Record,
+        raw: Arc<RawMessage>,
+        durability: Durability,
+    ) -> anyhow::Result<()> {
+        let kept = self.kept().await?;
+        kept.add(record, raw, self.budget() / 2, durability).await
+    }
+
+    /// Puts a message in quarantine and logs it. Only after `Ok` may it be discarded.
+    pub async fn hold(&self, mut record: Record, raw: Arc<RawMessage>) -> anyhow::Result<()> {
+        record.action = Taken::Quarantine;
+        let mut seen = rustc_hash::FxHashSet::default();
+        record.recipients.retain(|to| seen.insert(to.clone()));
+        let kept = self.kept().await?;
+        kept.add(record.clone(), raw, self.budget(), Durability::Synced)
+            .await?;
+        self.log.add(record);
+        Ok(())
+    }
+
+    /// Sends held mail to the recipients in `to`, or with none given to all who still lack it.
+    /// A recipient can release only their own copy, and only what [`Row::is_releasable`].
+    /// Releasing is not a label. Gives those to whom it went.
+    pub async fn release(
+        self: &Arc<Self>,
+        id: CheckId,
+        to: &[String],
+        by: &Actor,
+    ) -> Result<Vec<String>, DeskError> {
+        let (desk, to, by) = (self.clone(), to.to_vec(), by.clone());
+        // A caller who hangs up must not stop it between sending and noting that it was sent.
+        let released = tokio::spawn(async move { desk.release_now(id, to, by).await });
+        released.await.map_err(anyhow::Error::from)?
+    }
+
+    async fn release_now(
+        &self,
+        id: CheckId,
+        mut to: Vec<String>,
+        by: Actor,
+    ) -> Result<Vec<String>, DeskError> {
+        let _turn = self.releasing.lock().await;
+        let row = self.row(id).await?;
+        if by.trust == Trust::Recipient {
+            if !row.is_releasable() {
+                return Err(DeskError::NeedsAnalyst);
+            }
+            to = vec![by.name.clone()];
+        }
+        let (raw, chosen) = (self.raw(id).await?, row.choose(&to)?);
+        let mut refusals = Vec::new();
+        for to in &chosen {
+            let pass = self.passes.issue(to, &raw);
+            match self.relay.release(&row.record, &raw, to, &pass).await {
+                Ok(()) => self.note_release(id, to, &by).await?,
+                Err(error) => refusals.push(format!("{to}: {error:#}")),
+            }
+        }
+        if refusals.is_empty() {
+            return Ok(chosen);
+        }
+        let (reason, kept) = (refusals.join("; "), self.kept().await?);
+        self.audit(&by, Deed::ReleaseFailed, Some(id), &reason)
+            .await;
+        let refusal = Some(reason.clone());
+        kept.change(id, |notes| notes.refusal = refusal).await?;
+        Err(DeskError::Refused(reason))
+    }
+
+    async fn note_release(&self, id: CheckId, to: &str, by: &Actor) -> anyhow::Result<()> {
+        let release = Release {
+            to: to.to_owned(),
+            by: by.clone(),
+            time: Timestamp::now(),
+        };
+        let noted = self.kept().await?.change(id, |notes| {
+            notes.reports.retain(|report| report.by != release.to);
+            notes.refusal = None;
+            notes.released.push(release);
+        });
+        if let Err(error) = noted.await {
+            tracing::warn!(%id, error = format!("{error:#}"), "cannot store a release");
+        }
+        self.audit(by, Deed::Released, Some(id), to).await;
+        Ok(())
+    }
+
+    /// Whether `raw`, which claims this `X-Phishweir-Id`, is mail that somebody released.
+    pub async fn was_released(&self, id: CheckId, raw: &[u8]) -> bool {
+        let notes = self.kept().await.ok().and_then(|kept| kept.notes(id));
+        notes.is_some_and(|notes| !notes.released.is_empty())
+            && (self.raw(id).await).is_ok_and(|held| body_digest(&held) == body_digest(raw))
+    }
+
+    /// Deletes a message's copy. Its row stays in the log. Deleting is not a label.
+    pub async fn delete(&self, id: CheckId, by: &Actor) -> Result<(), DeskError> {
+        by.ensure_analyst()?;
+        let _turn = self.releasing.lock().await;
+        if !self.kept().await?.remove(id).await? {
+            return Err(DeskError::NoCopy(id));
+        }
+        self.audit(by, Deed::Deleted, Some(id), "").await;
+        Ok(())
+    }
+}
+
+impl Row {
+    /// Whether a recipient may release it without an analyst.
+    pub fn is_releasable(&self) -> bool {
+        match &self.label {
+            Some(labelled) => labelled.label == Label::Legitimate,
+            None => self.record.verdict == Verdict::Suspicious,
+        }
+    }
+
+    fn choose(&self, wanted: &[String]) -> Result<Vec<String>, DeskError> {
+        let is_same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
+        let is_among = |name: &str, all: &[String]| all.iter().any(|it| is_same(it, name));
+        if self.record.action != Taken::Quarantine {
+            return Err(DeskError::NotHeld(self.record.id));
+        }
+        for name in wanted {
+            if !is_among(name, &self.record.recipients) {
+                return Err(DeskError::NoRecipient(name.clone()));
+            }
+            if !is_among(name, &self.held_for) {
+                return Err(DeskError::Released(name.clone()));
+            }
+        }
+        if self.held_for.is_empty() {
+            return Err(DeskError::Released("every recipient".into()));
+        }
+        let chosen = |to: &&String| wanted.is_empty() || is_among(to, wanted);
+        Ok(self.held_for.iter().filter(chosen).cloned().collect())
+    }
+}
+
+impl Actor {
+    pub(super) fn ensure_analyst(&self) -> Result<(), DeskError> {
+        match self.trust {
+            Trust::Analyst => Ok(()),
+            Trust::Recipient => Err(DeskError::NeedsAnalyst),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! A message's own bytes, cut up but not decoded.
+
+use super::Message;
+
+/// The header, and what follows from the empty line on.
+pub fn split_header(raw: &[u8]) -> (&[u8], &[u8]) {
+    let lines = raw.split_inclusive(|&byte| byte == b'\n');
+    let header = lines.take_while(|line| !matches!(*line, b"\n" | b"\r\n"));
+    raw.split_at(header.map(<[u8]>::len).sum())
+}
+
+impl Message {
+    /// Any bytes can be read as a message. This tells mail from other files.
+    pub fn is_mail(&self) -> bool {
+        let headers = &self.headers;
+        !(headers.from.is_empty() && headers.subject.is_empty() && headers.received.is_empty())
+    }
+}
+
+/// The value of the topmost header of this name, still folded.
+pub fn header_value<'a>(raw: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    super::mime::Part::parse(raw).field(name)
+}
