@@ -4,9 +4,11 @@ mod eval;
 mod eval_noise;
 mod eval_url;
 mod lists;
+mod model;
 mod output;
 mod scan;
 mod serve;
+mod serve_reload;
 pub mod setup;
 mod train;
 mod train_transformer;
@@ -50,6 +52,9 @@ enum Command {
     Blacklist(lists::Arguments),
     /// Show and change the senders whose authenticated mail is always clean
     Allowlist(lists::Arguments),
+    /// Show and choose the version of the models
+    #[command(subcommand)]
+    Model(model::Command),
     /// Print the settings in force
     Settings,
     /// Download ONNX Runtime, which runs the neural models
@@ -71,7 +76,7 @@ impl Cli {
     fn dispatch(self) -> anyhow::Result<()> {
         let settings = Settings::load(self.config.as_deref())?;
         match self.command {
-            Command::Serve => serve::run(&settings),
+            Command::Serve => serve::run(&settings, self.config.as_deref()),
             Command::Scan(args) => scan::run(&args, &settings),
             Command::Url(args) => url::run(&args, &settings),
             Command::Train(model) => train::run(model, &settings),
@@ -79,6 +84,7 @@ impl Cli {
             Command::Setup(args) => setup::run(args, &settings),
             Command::Blacklist(args) => lists::run(List::Black, args, &settings),
             Command::Allowlist(args) => lists::run(List::Allow, args, &settings),
+            Command::Model(command) => model::run(command, &settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);
                 Ok(())

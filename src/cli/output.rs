@@ -4,14 +4,20 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::filter::{Filter, Judgement};
+use crate::filter::{Filter, Judgement, usable_version};
 use crate::settings::Settings;
 
+/// With the version of the models that the daemon uses.
 pub fn load_filter(settings: &Settings, offline: bool) -> anyhow::Result<Filter> {
+    let warn = |error| eprintln!("phishweir: judging without what was learnt: {error:#}");
+    load_version(settings, usable_version(settings, warn), offline)
+}
+
+pub fn load_version(settings: &Settings, version: u32, offline: bool) -> anyhow::Result<Filter> {
     if !offline {
         super::setup::ensure(settings);
     }
-    let filter = Filter::load(settings)?;
+    let filter = Filter::of_version(settings, version)?;
     if let Some(missing) = &filter.missing {
         eprintln!("phishweir: judging without the URL model and the transformer: {missing}");
     }

@@ -1,5 +1,6 @@
 //! `phishweir serve`: the daemon.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::filter::{Desk, Filter, Memory, Service};
+use super::serve_reload::Reloader;
+use crate::filter::{Desk, Loaded, Memory, Service, usable_version};
 use crate::gateways::milter::Milter;
 use crate::gateways::outgoing::Courier;
 use crate::gateways::{admin, http};
@@ -22,11 +24,13 @@ const CORES_PER_NETWORK_THREAD: usize = 4;
 /// Added to a message's deadline, for the rest of it to arrive.
 const EXTRA_TIME_TO_STOP: Duration = Duration::from_secs(5);
 
-pub fn run(settings: &Settings) -> anyhow::Result<()> {
+pub fn run(settings: &Settings, file: Option<&Path>) -> anyhow::Result<()> {
     super::setup::ensure(settings);
     start_log(&settings.log);
-    let filter = Filter::load(settings)?;
-    if let Some(missing) = &filter.missing {
+    let reloader = Reloader::new(file, settings);
+    let warn = |error| tracing::warn!("judging without what was learnt: {error:#}");
+    let loaded = Loaded::new(settings, usable_version(settings, warn))?;
+    if let Some(missing) = &loaded.filter.missing {
         tracing::warn!("filtering without the URL model and the transformer: {missing}");
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -43,7 +47,7 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
     };
     let memory = Arc::new(runtime.block_on(Memory::load(store, settings))?);
     let desk = Desk::new(settings, memory.clone(), Arc::new(Courier::new(settings)));
-    let served = runtime.block_on(serve(settings, filter, desk.clone()));
+    let served = runtime.block_on(serve(settings, loaded, reloader, desk.clone()));
     runtime.block_on(desk.save());
     runtime.block_on(memory.save());
     // Work that outlived its deadline is not waited for.
@@ -51,7 +55,12 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
     served
 }
 
-async fn serve(settings: &Settings, filter: Filter, desk: Arc<Desk>) -> anyhow::Result<()> {
+async fn serve(
+    settings: &Settings,
+    loaded: Loaded,
+    reloader: Reloader,
+    desk: Arc<Desk>,
+) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut asked_to_stop = async || {
@@ -61,8 +70,8 @@ async fn serve(settings: &Settings, filter: Filter, desk: Arc<Desk>) -> anyhow::
         }
     };
 
-    let service = Service::new(settings, filter, desk.clone())?;
-    let milter = Milter::new(settings, service.clone())?;
+    let service = Service::new(settings, loaded, desk.clone())?;
+    let milter = Milter::new(settings, service.clone());
     let milter_listener = milter.listen().await?;
     let http_listener = http::listen(&settings.http).await?;
     let admin_listener = admin::listen(&settings.state_dir)?;
@@ -74,6 +83,7 @@ async fn serve(settings: &Settings, filter: Filter, desk: Arc<Desk>) -> anyhow::
     );
 
     let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
+    tasks.spawn(reloader.serve(service.clone(), stop.clone()));
     tasks.spawn(milter.serve(milter_listener, stop.clone()));
     tasks.spawn(http::serve(service, http_listener, stop.clone()));
     tasks.spawn(admin::serve(desk.clone(), admin_listener, stop.clone()));

@@ -1,17 +1,14 @@
 //! `phishweir train`: fit a model, and write it where `models.dir` can point.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-
-use super::output::load_filter;
+use super::output::load_version;
 use crate::learn::corpus::Corpus;
 use crate::learn::examples::examples;
 use crate::learn::fusion::{FusionTraining, train_fusion};
 use crate::learn::metrics::roc_auc;
 use crate::learn::ngram::{NgramTraining, train_ngram};
-use crate::models::{FUSION_FILE, NGRAM_FILE};
+use crate::models::{BASE_VERSION, FUSION_FILE, NGRAM_FILE, replace_file};
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand)]
@@ -64,26 +61,18 @@ pub fn run(model: Model, settings: &Settings) -> anyhow::Result<()> {
         }
         Model::Fusion(args) => {
             let samples = args.corpus.read()?;
-            let fusion = train_fusion(&load_filter(settings, false)?, &samples, &args.options)?;
+            let fusion = train_fusion(
+                &load_version(settings, BASE_VERSION, false)?,
+                &samples,
+                &args.options,
+            )?;
             write_model(&args.out, FUSION_FILE.name, fusion.to_toml().as_bytes())
         }
     }
 }
 
-/// A reader of `folder` sees the old file or the new one, never a part.
 pub fn write_model(folder: &Path, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
-    let path = folder.join(name);
-    let write = || {
-        std::fs::create_dir_all(folder)?;
-        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-        let mut file = tempfile::Builder::new()
-            .permissions(readable)
-            .tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map_err(|error| error.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
-    eprintln!("Wrote {}.", path.display());
+    replace_file(folder, name, bytes)?;
+    eprintln!("Wrote {}.", folder.join(name).display());
     Ok(())
 }

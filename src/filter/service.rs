@@ -4,14 +4,13 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 use super::service_mail::Loss;
 use super::service_workers::{Fault, Workers};
 use super::{
-    Authenticator, CheckId, Context, Desk, Envelope, Filter, Judged, Judgement, RawMessage,
+    Authenticator, CheckId, Context, Desk, Envelope, Judged, Judgement, Loaded, RawMessage,
     campaign,
 };
 use crate::mail::{Limit, Link, Message};
@@ -46,8 +45,7 @@ pub struct Checked {
 
 pub struct Service {
     pub desk: Arc<Desk>,
-    filter: Filter,
-    models: Arc<str>,
+    loaded: watch::Sender<Arc<Loaded>>,
     authenticator: Authenticator,
     workers: Workers,
     large_slots: Arc<Semaphore>,
@@ -56,18 +54,26 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(settings: &Settings, filter: Filter, desk: Arc<Desk>) -> anyhow::Result<Arc<Self>> {
+    pub fn new(settings: &Settings, loaded: Loaded, desk: Arc<Desk>) -> anyhow::Result<Arc<Self>> {
         let limits = &settings.limits;
         Ok(Arc::new(Self {
-            workers: Workers::new(filter.parallelism()),
-            filter,
-            models: model_versions(settings)?.into(),
+            workers: Workers::new(loaded.filter.parallelism()),
+            loaded: watch::Sender::new(loaded.into()),
             desk,
             authenticator: Authenticator::new(settings)?,
             large_slots: Arc::new(Semaphore::new(limits.large_messages.get().into())),
             deadline: limits.deadline(),
             internal_networks: settings.internal_networks.clone(),
         }))
+    }
+
+    pub fn loaded(&self) -> Arc<Loaded> {
+        self.loaded.borrow().clone()
+    }
+
+    /// Messages under way are finished with what they started with.
+    pub fn replace(&self, loaded: Loaded) {
+        self.loaded.send_replace(loaded.into());
     }
 
     /// Adds `chunk` to a message that is arriving. A large one may have to wait for memory; as
@@ -103,7 +109,7 @@ impl Service {
             raw,
             authentication: Authentication::default(),
             campaign: None,
-            models: self.models.clone(),
+            models: self.loaded().models.clone(),
         })
     }
 
@@ -132,7 +138,8 @@ impl Service {
         let service = self.clone();
         let work = move || {
             // What needs the parsed message belongs here, so that it changes threads only once.
-            let (filter, memory, mut message) = (&service.filter, &service.desk.memory, read(&raw));
+            let loaded = service.loaded();
+            let (filter, memory, mut message) = (&loaded.filter, &service.desk.memory, read(&raw));
             let Ok(judgement) =
                 filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
                     Ok::<_, Infallible>(memory.recall(message, proof, knowledge))
@@ -154,7 +161,7 @@ impl Service {
                 message: Some(message),
                 raw,
                 authentication: context.authentication,
-                models: service.models.clone(),
+                models: loaded.models.clone(),
             }
         };
         self.workers.run(deadline, work).await
@@ -164,11 +171,9 @@ impl Service {
     pub async fn check_url(self: &Arc<Self>, link: Link) -> Judgement {
         let service = self.clone();
         let work = move || {
-            let remembered = service
-                .desk
-                .memory
-                .recall_link(&link, &service.filter.knowledge);
-            service.filter.judge_url(&link, &remembered)
+            let filter = &service.loaded().filter;
+            let remembered = service.desk.memory.recall_link(&link, &filter.knowledge);
+            filter.judge_url(&link, &remembered)
         };
         let judged = self.workers.run(Instant::now() + self.deadline, work);
         judged.await.unwrap_or_else(Judgement::unchecked)
@@ -189,33 +194,13 @@ impl Service {
             service.desk.memory.learn_outbound(
                 &read(&headers),
                 &envelope,
-                &service.filter.knowledge,
+                &service.loaded().filter.knowledge,
             )
         };
         if let Err(fault) = self.workers.run(Instant::now() + self.deadline, work).await {
             tracing::debug!(%fault, "an outbound message was left out of the history");
         }
     }
-}
-
-/// The program's version, which names the built-in models, and a hash of each file that replaces one.
-fn model_versions(settings: &Settings) -> anyhow::Result<String> {
-    let mut versions = Vec::new();
-    for entry in settings
-        .models
-        .dir
-        .iter()
-        .flat_map(std::fs::read_dir)
-        .flatten()
-    {
-        let entry = entry?;
-        if let Ok(bytes) = std::fs::read(entry.path()) {
-            let (name, hash) = (entry.file_name(), hex::encode(Sha256::digest(bytes)));
-            versions.push(format!(" {}:{hash:.8}", name.display()));
-        }
-    }
-    versions.sort();
-    Ok(env!("CARGO_PKG_VERSION").to_owned() + &versions.concat())
 }
 
 fn read(raw: &RawMessage) -> Message {

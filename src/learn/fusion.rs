@@ -32,10 +32,10 @@ pub struct FusionTraining {
     pub false_alarm_cost: f32,
 }
 
-struct Observation<'a> {
-    evidence: Evidence,
-    phishing: bool,
-    source: &'a str,
+pub struct Observation {
+    pub evidence: Evidence,
+    pub phishing: bool,
+    pub weight: f32,
 }
 
 pub fn train_fusion(
@@ -45,10 +45,8 @@ pub fn train_fusion(
 ) -> anyhow::Result<Fusion> {
     let observations = observe(filter, samples)?;
     let mut sizes = FxHashMap::<_, f32>::default();
-    for observation in &observations {
-        *sizes
-            .entry((observation.source, observation.phishing))
-            .or_default() += 1.0;
+    for (source, observation) in &observations {
+        *sizes.entry((*source, observation.phishing)).or_default() += 1.0;
     }
     for (phishing, name) in [(true, "phishing"), (false, "legitimate")] {
         ensure!(
@@ -56,22 +54,39 @@ pub fn train_fusion(
             "fusion needs whole {name} messages, with their headers"
         );
     }
-    let mut fusion = Fusion::prior();
+    let weighed = observations.into_iter().map(|(source, it)| Observation {
+        weight: (LARGEST_SOURCE / sizes[&(source, it.phishing)]).min(1.0),
+        ..it
+    });
+    Ok(fit_fusion(
+        &Fusion::prior(),
+        &Vec::from_iter(weighed),
+        options,
+    ))
+}
+
+/// Starts from `start`, and is pulled back to it.
+pub fn fit_fusion(
+    start: &Fusion,
+    observations: &[Observation],
+    options: &FusionTraining,
+) -> Fusion {
+    let mut fusion = start.clone();
     for _ in 0..STEPS {
         let mut slopes = BTreeMap::<Kind, [f32; 2]>::new();
-        let mut bias_slope = options.prior_strength * (fusion.bias - Fusion::prior().bias);
+        let mut bias_slope = options.prior_strength * (fusion.bias - start.bias);
         for Observation {
             evidence,
             phishing,
-            source,
-        } in &observations
+            weight,
+        } in observations
         {
             let cost = if *phishing {
                 1.0
             } else {
                 options.false_alarm_cost
             };
-            let weight = cost * (LARGEST_SOURCE / sizes[&(*source, *phishing)]).min(1.0);
+            let weight = cost * weight;
             let error = weight * (sigmoid(fusion.log_odds(evidence)) - f32::from(*phishing));
             bias_slope += error;
             for finding in &evidence.findings {
@@ -87,7 +102,7 @@ pub fn train_fusion(
             .into_iter()
             .filter(|(kind, _)| kind.family() != Family::Wording)
         {
-            let (now, prior) = (fusion.weight(kind), kind.prior());
+            let (now, prior) = (fusion.weight(kind), start.weight(kind));
             let moved = |now: f32, prior: f32, slope: f32| {
                 let next = now - step(slope + options.prior_strength * (now - prior));
                 if next * prior > 0.0 { next } else { 0.0 }
@@ -99,10 +114,13 @@ pub fn train_fusion(
             fusion.weights.insert(kind, weight);
         }
     }
-    Ok(fusion)
+    fusion
 }
 
-fn observe<'a>(filter: &Filter, samples: &'a [Sample]) -> anyhow::Result<Vec<Observation<'a>>> {
+fn observe<'a>(
+    filter: &Filter,
+    samples: &'a [Sample],
+) -> anyhow::Result<Vec<(&'a str, Observation)>> {
     let labelled = samples
         .par_iter()
         .progress_with(progress_bar("judging", samples.len()))
@@ -120,11 +138,14 @@ fn observe<'a>(filter: &Filter, samples: &'a [Sample]) -> anyhow::Result<Vec<Obs
     });
     messages
         .map(|(((mut message, context), phishing), source)| {
-            Ok(Observation {
-                evidence: filter.examine(&mut message, &context)?.evidence,
-                phishing,
+            Ok((
                 source,
-            })
+                Observation {
+                    evidence: filter.examine(&mut message, &context)?.evidence,
+                    phishing,
+                    weight: 1.0,
+                },
+            ))
         })
         .collect()
 }

@@ -10,6 +10,8 @@ mod text;
 mod transformer;
 mod url;
 pub mod url_input;
+mod version;
+mod versions;
 
 pub use batcher::*;
 pub use files::*;
@@ -20,6 +22,8 @@ pub use runtime_pool::SessionPool;
 pub use text::*;
 pub use transformer::*;
 pub use url::{URL_MODEL, UrlModel};
+pub use version::*;
+pub use versions::{Versions, replace_file};
 
 pub fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())

@@ -31,11 +31,15 @@ impl SettingsError {
 }
 
 impl Settings {
+    /// The file that [`Self::load`] reads.
+    pub fn file(given: Option<&Path>) -> Option<&Path> {
+        given.or(Some(Path::new(SYSTEM_FILE)).filter(|path| path.exists()))
+    }
+
     /// The defaults, overridden by `file` (or the system's, if there is one), then by the environment.
     pub fn load(file: Option<&Path>) -> Result<Self, SettingsError> {
-        let system_file = Some(Path::new(SYSTEM_FILE)).filter(|path| path.exists());
         let mut layers = Vec::new();
-        if let Some(path) = file.or(system_file) {
+        if let Some(path) = Self::file(file) {
             layers.push(Layer::of_file(path)?);
         }
         let mut variables: Vec<_> = std::env::vars_os().collect();

@@ -11,6 +11,9 @@ use super::Settings;
 pub struct ModelSettings {
     /// A folder of trained models; each file in it replaces the built-in one of the same name.
     pub dir: Option<PathBuf>,
+    /// The files of a learnt version, which replace both.
+    #[serde(skip)]
+    pub learnt: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -20,7 +20,7 @@ use crate::store::{self, Access, Opened, Scopes, locked};
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Whoever runs this command, for the audit trail.
-static USER: LazyLock<Actor> = LazyLock::new(|| {
+pub static USER: LazyLock<Actor> = LazyLock::new(|| {
     let login = || {
         Some(
             uzers::get_current_username()?

@@ -20,7 +20,7 @@ use crate::filter::desk::Actor;
 use crate::settings::FileMode;
 use crate::store::AdminSocket;
 
-pub use client::Admin;
+pub use client::{Admin, USER};
 pub use desk::*;
 pub use requests::*;
 

@@ -20,21 +20,22 @@ use session::Session;
 
 pub use marks::{is_our_header, verdict_header_lines};
 
+#[derive(Clone)]
 pub struct Milter {
     service: Arc<Service>,
-    policy: Policy,
+    policy: Arc<Policy>,
     settings: MilterSettings,
     most_connections: u16,
 }
 
 impl Milter {
-    pub fn new(settings: &Settings, service: Arc<Service>) -> anyhow::Result<Self> {
-        Ok(Self {
+    pub fn new(settings: &Settings, service: Arc<Service>) -> Self {
+        Self {
+            policy: service.loaded().policy.clone(),
             service,
-            policy: Policy::new(settings)?,
             settings: settings.milter.clone(),
             most_connections: settings.limits.connections.get(),
-        })
+        }
     }
 
     pub async fn listen(&self) -> anyhow::Result<Listener> {
@@ -50,17 +51,19 @@ impl Milter {
 
     /// After `stop`, returns when the messages that were under way have been answered.
     pub async fn serve(self, listener: Listener, stop: CancellationToken) {
-        let milter = Arc::new(self);
         let converse = |stream| {
-            let (milter, stop) = (milter.clone(), stop.clone());
+            // What was negotiated depends on the policy, so a connection keeps the one it met.
+            let milter = Self {
+                policy: self.service.loaded().policy.clone(),
+                ..self.clone()
+            };
+            let stop = stop.clone();
             async move {
                 if let Err(error) = Session::new(&milter, stream).run(&stop).await {
                     tracing::warn!(%error, "closed a milter connection");
                 }
             }
         };
-        listener
-            .serve(milter.most_connections, &stop, converse)
-            .await;
+        listener.serve(self.most_connections, &stop, converse).await;
     }
 }
