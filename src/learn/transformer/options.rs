@@ -1,4 +1,4 @@
-//! The options of `train transformer`. The defaults make the model that ships.
+//! The options of `train transformer`.
 
 use std::num::NonZero;
 
