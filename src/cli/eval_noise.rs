@@ -108,27 +108,15 @@ pub fn run(samples: &[Sample], json: bool, settings: &Settings) -> anyhow::Resul
     Ok(())
 }
 
-/// One for each of [`MODELS`]. The transformer reads the opening and the n-gram model's worst passage.
+/// One for each of [`MODELS`].
 fn logits(
     text: &ModelText,
     ngram: &NgramModel,
     transformer: &Transformer,
 ) -> anyhow::Result<[f32; 3]> {
     let (first, worst) = ngram.read(text);
-    let mut passages: Vec<&str> = text
-        .passages()
-        .into_iter()
-        .take(1)
-        .chain([worst])
-        .map(|place| &text.as_str()[place])
-        .collect();
-    passages.dedup();
-    let second = transformer
-        .read(&passages)?
-        .iter()
-        .map(|reading| reading.phishing)
-        .fold(f32::MIN, f32::max);
-    Ok([first.phishing, second, first.phishing.midpoint(second)])
+    let second = transformer.read_text(text, worst)?;
+    Ok([first, second, first.blended_with(&second)].map(|reading| reading.phishing))
 }
 
 impl Mail {

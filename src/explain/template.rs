@@ -65,6 +65,17 @@ fn clean(slot: Slot, text: &str) -> String {
 
 /// One verdict's explanation, from its findings and what each added, strongest first.
 pub fn sentence(subject: &str, tone: Tone, findings: &[(&Finding, f32)]) -> String {
+    let reasons = reasons(subject, tone, findings);
+    match findings
+        .iter()
+        .find(|(finding, _)| finding.kind == Kind::Overloaded)
+    {
+        Some((overloaded, _)) => format!("{reasons} It {}.", detail(overloaded)),
+        None => reasons,
+    }
+}
+
+fn reasons(subject: &str, tone: Tone, findings: &[(&Finding, f32)]) -> String {
     let with_role = |role| {
         findings
             .iter()

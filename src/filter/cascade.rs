@@ -1,5 +1,7 @@
 //! The one function that judges a message: cheap stages first, costly ones where there is doubt.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 use url::Url;
 
@@ -7,17 +9,24 @@ use super::{Context, ExplainedBy, Judgement, Scale, ScoredUrl, Scores, Verdict, 
 use crate::explain::{self, Tone};
 use crate::mail::{Link, Message};
 use crate::models::{
-    Evidence, Fusion, ModelText, NgramModel, Runtime, RuntimeError, UrlModel, sigmoid,
+    Evidence, Fusion, ModelText, NgramModel, Reading, Runtime, RuntimeError, Transformer,
+    TransformerError, UrlModel, sigmoid,
 };
-use crate::settings::Settings;
-use crate::signals::{self, Case, CaseLink, Finding, Kind, Knowledge, Owner, Service, Slot};
+use crate::settings::{Reads, Settings};
+use crate::signals::{self, Case, CaseLink, Finding, Kind, Knowledge, Owner, Service};
 
 /// The URL model reads one link on each of this many hosts for a verdict.
 const HOSTS_READ: usize = 12;
-/// And this many links for a report that lists them all.
+/// The log-odds that a host is forgiven when it is judged without its path.
+const HOST_ALONE_DOUBT: f32 = 1.5;
+/// It reads this many links for a report that lists them all.
 const LINKS_REPORTED: usize = 500;
 /// A digest can hold hundreds of messages; past this many, a reader opens few.
 const ATTACHED_JUDGED: usize = 50;
+/// How far the transformer seldom moves the log-odds of phishing, and the chance of a request.
+/// A message whose verdict holds over that range is not in doubt.
+const WORDING_DOUBT: f32 = 2.0;
+const ASKING_DOUBT: f32 = 0.35;
 
 /// Judges messages. It blocks, does no I/O and changes no state.
 pub struct Filter {
@@ -25,6 +34,7 @@ pub struct Filter {
     pub scale: Scale,
     ngram: NgramModel,
     urls: Option<UrlModel>,
+    transformer: Option<Transformer>,
     /// Why the neural models are not running, if they are not.
     pub missing: Option<RuntimeError>,
 }
@@ -33,6 +43,16 @@ pub struct Filter {
 pub struct Examination {
     pub evidence: Evidence,
     pub scores: Scores,
+    urls: Vec<ScoredUrl>,
+}
+
+/// What the cheap stages found. `findings` leaves out the wording, which may yet be read again.
+struct Draft {
+    findings: Vec<Finding>,
+    text: ModelText,
+    worst_passage: Range<usize>,
+    reading: Reading,
+    scores: Scores,
     urls: Vec<ScoredUrl>,
 }
 
@@ -51,13 +71,20 @@ impl Filter {
                 .as_ref()
                 .map(|runtime| UrlModel::load(runtime, settings))
                 .transpose()?,
+            transformer: runtime
+                .filter(|_| settings.transformer.reads != Some(Reads::None))
+                .map(|runtime| Transformer::load(&runtime, settings))
+                .transpose()?,
             missing,
         })
     }
 
     /// How many threads should judge at once.
     pub fn parallelism(&self) -> usize {
-        std::thread::available_parallelism().map_or(1, usize::from)
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.transformer
+            .as_ref()
+            .map_or(cores, |transformer| transformer.parallelism().max(cores))
     }
 
     pub fn judge(&self, message: &mut Message, context: &Context) -> Judgement {
@@ -70,14 +97,26 @@ impl Filter {
     pub fn examine(&self, message: &mut Message, context: &Context) -> anyhow::Result<Examination> {
         let mut known = context.remembered.clone();
         known.extend(self.attached_phishing(message, context)?);
-        let mut examination = self.first_reading(message, context, &known)?;
+        let mut draft = self.first_reading(message, context, &known)?;
         if message.has_uninspected()
-            && self.scale.weigh(&examination.evidence).0 != Verdict::Phishing
+            && self.verdict(&draft.findings, &draft.reading) != Verdict::Phishing
         {
             message.inspect();
-            examination = self.first_reading(message, context, &known)?;
+            draft = self.first_reading(message, context, &known)?;
         }
-        Ok(examination)
+        self.second_reading(&mut draft)?;
+        draft.scores.text = Some(sigmoid(draft.reading.phishing));
+        Ok(Examination {
+            evidence: Evidence::new(draft.findings, &draft.reading),
+            scores: draft.scores,
+            urls: draft.urls,
+        })
+    }
+
+    fn verdict(&self, findings: &[Finding], reading: &Reading) -> Verdict {
+        self.scale
+            .weigh(&Evidence::new(findings.to_vec(), reading))
+            .0
     }
 
     fn first_reading(
@@ -85,7 +124,7 @@ impl Filter {
         message: &Message,
         context: &Context,
         known: &[Finding],
-    ) -> anyhow::Result<Examination> {
+    ) -> anyhow::Result<Draft> {
         let mut case = Case::new(
             message,
             &context.authentication,
@@ -93,20 +132,49 @@ impl Filter {
             &self.knowledge,
         );
         self.read_links(&mut case)?;
-        let (reading, _) = self.ngram.read(&ModelText::of(message));
+        let text = ModelText::of(message);
+        let (reading, worst_passage) = self.ngram.read(&text);
         let mut findings = signals::find(&case);
         findings.extend_from_slice(known);
-        let text = Some(sigmoid(reading.phishing));
-        Ok(Examination {
-            evidence: Evidence::new(findings, &reading),
-            scores: Scores {
-                text,
-                ngram: text,
-                transformer: None,
-                url: worst_link(&case),
-            },
+        let scores = Scores {
+            ngram: Some(sigmoid(reading.phishing)),
+            url: worst_link(&case),
+            ..Scores::default()
+        };
+        Ok(Draft {
+            findings,
+            text,
+            worst_passage,
+            reading,
+            scores,
             urls: scored_urls(&case),
         })
+    }
+
+    fn second_reading(&self, draft: &mut Draft) -> anyhow::Result<()> {
+        let Some(transformer) = &self.transformer else {
+            return Ok(());
+        };
+        let [if_kinder, if_harsher] = [-1.0, 1.0].map(|direction| {
+            let disagreed = draft
+                .reading
+                .shifted(direction * WORDING_DOUBT, direction * ASKING_DOUBT);
+            self.verdict(&draft.findings, &disagreed)
+        });
+        if transformer.reads() == Reads::Doubtful && if_kinder == if_harsher {
+            return Ok(());
+        }
+        match transformer.read_text(&draft.text, draft.worst_passage.clone()) {
+            Ok(second) => {
+                draft.scores.transformer = Some(sigmoid(second.phishing));
+                draft.reading = draft.reading.blended_with(&second);
+            }
+            Err(TransformerError::Overloaded) => {
+                draft.findings.push(Finding::new(Kind::Overloaded))
+            }
+            Err(fault) => return Err(fault.into()),
+        }
+        Ok(())
     }
 
     /// An attached message is judged by itself; nothing that it records about itself is believed.
@@ -120,11 +188,6 @@ impl Filter {
             ..Context::default()
         };
         for attached in message.attached.iter_mut().take(ATTACHED_JUDGED) {
-            if let Some(limit) = attached.exceeded.first() {
-                return Ok(Some(
-                    Finding::new(Kind::LimitExceeded).with(Slot::Limit, limit),
-                ));
-            }
             let has_content = !(attached.text.is_empty()
                 && attached.links.is_empty()
                 && attached.attachments.is_empty()
@@ -147,7 +210,7 @@ impl Filter {
         let Some(model) = &self.urls else {
             return Ok(());
         };
-        let is_doubted = !case.is_verified_brand();
+        let is_doubted = !case.has_brands_address();
         let is_senders = |link: &CaseLink| is_doubted && link.owner == Owner::Sender;
         let mut hosts = FxHashSet::default();
         let offered = case
@@ -169,16 +232,25 @@ impl Filter {
             .filter(|domain| is_doubted && !self.knowledge.services.is_shared(domain));
         let sender =
             sender.and_then(|domain| Url::parse(&format!("https://{}/", domain.site())).ok());
-        let urls: Vec<&Url> = chosen
-            .iter()
-            .map(|&index| &case.links[index].link.url)
+        let links = chosen.iter().map(|&index| &case.links[index].link.url);
+        let homes: Vec<Url> = links.clone().map(home_page).collect();
+        let urls: Vec<&Url> = links
+            .zip(&homes)
+            .flat_map(|(link, home)| [link, home])
             .chain(&sender)
             .collect();
-        let mut risks = model.score(&urls)?.into_iter();
-        for index in chosen {
-            case.links[index].risk = risks.next();
+        let risks = model.score(&urls)?;
+        let (pairs, rest) = risks.as_chunks();
+        for (index, [whole, home]) in chosen.into_iter().zip(pairs) {
+            // A path that reads like an article's must not clear a host that looks like phishing.
+            let is_host_theirs = matches!(case.links[index].owner, Owner::Stranger | Owner::Sender);
+            case.links[index].risk = Some(if is_host_theirs {
+                whole.max(home - HOST_ALONE_DOUBT)
+            } else {
+                *whole
+            });
         }
-        case.sender_risk = risks.next();
+        case.sender_risk = rest.first().copied();
         Ok(())
     }
 
@@ -281,6 +353,10 @@ impl Filter {
             scores,
         }
     }
+}
+
+fn home_page(link: &Url) -> Url {
+    link.join("/").unwrap_or_else(|_| link.clone())
 }
 
 fn worst_link(case: &Case) -> Option<f32> {

@@ -30,6 +30,23 @@ impl Domain {
         psl::domain_str(&self.0).unwrap_or(&self.0)
     }
 
+    /// Whether the name is under an ending that exists on the internet.
+    pub fn is_public(&self) -> bool {
+        self.0.contains('.')
+            && psl::suffix(self.0.as_bytes()).is_some_and(|suffix| suffix.is_known())
+    }
+
+    /// Whether a provider hands out such names to its customers, by the Public Suffix List.
+    pub fn is_rented(&self) -> bool {
+        psl::suffix(self.0.as_bytes()).is_some_and(|suffix| {
+            let is_governments = suffix
+                .as_bytes()
+                .split(|byte| *byte == b'.')
+                .any(|label| label == b"gov");
+            suffix.typ() == Some(psl::Type::Private) && !is_governments
+        })
+    }
+
     /// This name, then each parent: `a.b.c`, `b.c`, `c`.
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
         std::iter::successors(Some(self.as_str()), |name| Some(name.split_once('.')?.1))

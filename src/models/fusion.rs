@@ -9,9 +9,9 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 use strum::VariantArray;
 
-use super::{Ask, ModelFile, Reading, model_file, sigmoid};
+use super::{Ask, ModelFile, Reading, model_file};
 use crate::settings::ModelSettings;
-use crate::signals::{Finding, Kind, Role, Weight, ramp};
+use crate::signals::{Family, Finding, Kind, Role, Weight, ramp};
 
 pub const FUSION_FILE: ModelFile = model_file!("fusion.toml");
 const VERSION: u32 = 1;
@@ -21,6 +21,11 @@ const PRIOR_BIAS: f32 = -3.8;
 /// Wording counts in full at these log-odds of a text model.
 const SURELY_PHISHING: f32 = 6.0;
 const SURELY_ORDINARY: f32 = 5.0;
+/// Wording makes a lure between these log-odds. Even odds mean only that the model cannot tell.
+const NO_LURE: f32 = -1.0;
+const SURELY_LURE: f32 = 2.5;
+/// Findings of one family tend to come together, so those after the first two count for less.
+const FURTHER_FINDINGS: f32 = 0.5;
 /// How far an honestly worded request is a lure, and a message with no words to go by.
 const LURE_OF_ASKING: f32 = 0.9;
 const LURE_OF_WORDLESS: f32 = 0.6;
@@ -45,8 +50,8 @@ impl Evidence {
         let wordless = findings
             .iter()
             .any(|finding| finding.kind == Kind::Wordless);
-        let innocent =
-            (1.0 - sigmoid(reading.phishing)) * (1.0 - LURE_OF_ASKING * reading.asks_anything());
+        let innocent = (1.0 - ramp(reading.phishing, NO_LURE, SURELY_LURE).unwrap_or(0.0))
+            * (1.0 - LURE_OF_ASKING * reading.asks_anything());
         let lure = (1.0 - innocent).max(if wordless { LURE_OF_WORDLESS } else { 0.0 });
         findings.extend(wording(reading));
         // Domains are cheap: no credit offsets an impersonation, as far as we are sure of it.
@@ -64,6 +69,20 @@ impl Evidence {
             credit.strength *= kept;
         }
         findings.retain(|finding| finding.strength > 0.0);
+        for family in [Family::Sender, Family::Links] {
+            let is_repeat = |finding: &&mut Finding| {
+                finding.kind.family() == family && finding.kind.role() != Role::Impersonation
+            };
+            let mut related: Vec<_> = findings.iter_mut().filter(is_repeat).collect();
+            let size = |finding: &Finding| {
+                finding.strength * (finding.kind.prior().alone + finding.kind.prior().with_lure)
+            };
+            related.sort_by(|a, b| size(b).total_cmp(&size(a)));
+            related
+                .into_iter()
+                .skip(2)
+                .for_each(|finding| finding.strength *= FURTHER_FINDINGS);
+        }
         Self { findings, lure }
     }
 }

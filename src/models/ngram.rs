@@ -21,6 +21,9 @@ const IDF_STEP: f32 = 1.0 / 16.0;
 const ROW_BYTES: usize = 1 + TEXT_OUTPUTS;
 const HEADER_BYTES: usize = MAGIC.len() + 1 + 2 * TEXT_OUTPUTS * size_of::<f32>();
 
+/// The more passages a text has, the worse its worst is by chance. This takes that back, up to a point.
+const LONG_TEXT_DISCOUNT: f32 = 0.4;
+
 pub type Outputs = [f32; TEXT_OUTPUTS];
 
 /// Finds the buckets of a block's n-grams, each once.
@@ -211,7 +214,9 @@ impl NgramModel {
             blocks.iter().map(sum_block).collect()
         });
         let (first, products, _) = BlockSum::worst_passage(&sums);
-        let logits = std::array::from_fn(|i| products[i] * self.steps[i] + self.bias[i]);
+        let mut logits: Outputs =
+            std::array::from_fn(|i| products[i] * self.steps[i] + self.bias[i]);
+        logits[0] -= LONG_TEXT_DISCOUNT * (blocks.len().clamp(2, 32) as f32 / 2.0).ln();
         let last = (first + 1).min(blocks.len() - 1);
         (
             Reading::from_logits(&logits),

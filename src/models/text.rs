@@ -62,6 +62,26 @@ impl Reading {
         }
     }
 
+    /// Two models' joint opinion.
+    pub fn blended_with(&self, other: &Self) -> Self {
+        Self {
+            phishing: self.phishing.midpoint(other.phishing),
+            asks: std::array::from_fn(|ask| self.asks[ask].midpoint(other.asks[ask])),
+        }
+    }
+
+    /// This reading with more, or less, log-odds of phishing and chance of asking for anything.
+    pub fn shifted(&self, phishing: f32, asking: f32) -> Self {
+        let asking = (self.asks_anything() + asking).clamp(0.0, 1.0);
+        let scale = asking / self.asks[1..].iter().sum::<f32>().max(f32::MIN_POSITIVE);
+        let mut asks = self.asks.map(|chance| chance * scale);
+        asks[Ask::Nothing as usize] = 1.0 - asking;
+        Self {
+            phishing: self.phishing + phishing,
+            asks,
+        }
+    }
+
     pub fn asks_for(&self, ask: Ask) -> f32 {
         self.asks[ask as usize]
     }

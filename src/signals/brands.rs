@@ -127,6 +127,7 @@ impl Brands {
             .ancestors()
             .filter(|name| name.contains('.'))
             .chain(is_held.then_some(label));
+        let keys = keys.take(if domain.is_rented() { 0 } else { usize::MAX });
         keys.filter_map(|key| self.by_domain.get(key))
             .flatten()
             .copied()
@@ -181,12 +182,8 @@ impl Brands {
         found
     }
 
-    /// The brand whose domain this one resembles without belonging to any brand.
-    pub fn imitated_by(&self, domain: &Domain) -> Option<(BrandId, Likeness)> {
-        if self.owners(domain).next().is_some() {
-            return None;
-        }
-        let host = HostParts::new(domain);
+    /// The brand whose domain a host that is no brand's resembles.
+    pub fn imitated_by(&self, host: &HostParts) -> Option<(BrandId, Likeness)> {
         let by_outline = host
             .pieces()
             .filter_map(|piece| self.labels.get(&outline(piece)));
@@ -213,7 +210,8 @@ pub struct HostParts {
 }
 
 impl HostParts {
-    pub fn new(domain: &Domain) -> Self {
+    /// On a shared host only the customer's part counts: the provider chose the rest.
+    pub fn new(domain: &Domain, is_shared: bool) -> Self {
         let readable = |ascii: &str| {
             if ascii.contains("xn--") {
                 idna::domain_to_unicode(ascii).0
@@ -222,7 +220,9 @@ impl HostParts {
             }
         };
         let site = domain.site();
-        let label = readable(label_of(site));
+        let is_providers =
+            is_shared && (!domain.is_rented() || psl::domain_str(domain.as_str()).is_none());
+        let label = readable(if is_providers { "" } else { label_of(site) });
         let subdomains = readable(domain.as_str().strip_suffix(site).unwrap_or_default());
         Self {
             subdomains,

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::brands::BrandId;
 use super::spelling::{label_of, words};
 use super::{Authentication, Knowledge, Service};
-use crate::mail::{Address, Domain, Link, LinkPlace, Message};
+use crate::mail::{Address, Domain, Link, LinkPlace, Mailbox, Message};
 
 /// More of a display name or a subject than any client shows.
 const WORDS_SHOWN: usize = 40;
@@ -33,6 +33,11 @@ impl CaseLink<'_> {
     /// Whether the sender put this link before the reader, rather than quoting or hiding it.
     pub fn is_offered(&self) -> bool {
         !matches!(self.link.place, LinkPlace::Quoted | LinkPlace::Unseen)
+    }
+
+    /// Whether the link hides its target behind words or a picture.
+    pub fn is_button(&self) -> bool {
+        is_button(self.link)
     }
 
     /// Whether anybody at all could be behind the link.
@@ -64,6 +69,12 @@ pub struct Case<'a> {
     pub(super) is_authenticated: bool,
     /// The brands whose domain the sender's is.
     pub(super) sender_brands: Vec<BrandId>,
+    /// The recipients come from the envelope, and not from headers that the sender wrote.
+    has_envelope: bool,
+    name_fits_domain: bool,
+    pub(super) has_free_mail: bool,
+    has_borrowed_address: bool,
+    is_list_post: bool,
 }
 
 impl<'a> Case<'a> {
@@ -79,7 +90,12 @@ impl<'a> Case<'a> {
             .from
             .iter()
             .find_map(|entry| Some(&entry.address.as_ref()?.domain));
-        let listed = headers.to.iter().filter_map(|entry| entry.address.as_ref());
+        // Bulk mail is addressed to its own sender, and sent to its readers as a blind copy.
+        let listed = headers
+            .to
+            .iter()
+            .filter_map(|entry| entry.address.as_ref())
+            .filter(|address| Some(*address) != headers.author());
         let recipients: Vec<&Address> = if envelope.is_empty() {
             listed.take(WORDS_SHOWN).collect()
         } else {
@@ -96,7 +112,7 @@ impl<'a> Case<'a> {
             .from
             .iter()
             .take(4)
-            .map(|entry| entry.name.as_str())
+            .map(shown_name)
             .collect::<Vec<_>>()
             .join(" ");
         let shown = |text: &str| {
@@ -119,18 +135,36 @@ impl<'a> Case<'a> {
             subject_words: shown(&headers.subject),
             is_authenticated: authentication.proven_author(headers).is_some(),
             sender_brands: Vec::new(),
+            has_envelope: !envelope.is_empty(),
+            name_fits_domain: false,
+            has_free_mail: false,
+            has_borrowed_address: false,
+            is_list_post: false,
         };
+        // A mail provider writes from subdomains, where its customers have no mailboxes.
+        let is_provider = sender.is_some_and(|sender| {
+            sender.as_str() != sender.site() && case.name_fits(label_of(sender.site()))
+        });
+        case.has_free_mail = case.sender_is(Service::FreeMail) && !is_provider;
+        case.has_borrowed_address = case.has_free_mail || case.sender_is(Service::FreeHosting);
+        case.name_fits_domain = sender.is_some_and(|sender| case.is_called_after(sender));
         if !case.has_borrowed_address() {
             case.sender_brands = sender
                 .iter()
                 .flat_map(|domain| knowledge.brands.owners(domain))
                 .collect();
         }
+        if let Some(provider) = sender.filter(|_| case.sender_is(Service::FreeMail) && is_provider)
+        {
+            let namings = knowledge.brands.named_in(&words(label_of(provider.site())));
+            case.sender_brands
+                .extend(namings.iter().map(|naming| naming.brand));
+        }
         let mut by_host = FxHashMap::default();
         let owned = |link: &'a Link| {
             let service = knowledge.services.of_link(link);
             let owner = *by_host
-                .entry((link.url.host_str(), service))
+                .entry((link.url.host_str(), service, is_button(link)))
                 .or_insert_with(|| case.owner_of(link, service));
             CaseLink {
                 link,
@@ -139,6 +173,11 @@ impl<'a> Case<'a> {
             }
         };
         case.links = message.links.iter().map(owned).collect();
+        let has_strange_button = case
+            .offered_links()
+            .any(|link| link.is_unknown() && link.is_button());
+        case.is_list_post =
+            headers.list_post.is_some() && !(has_strange_button && headers.references.is_empty());
         case
     }
 
@@ -159,15 +198,20 @@ impl<'a> Case<'a> {
         };
         let is_user_content = service.is_some_and(|service| service < Service::ClickTracker);
         let list = self.message.headers.list_post.as_ref();
+        let is_certain = self.has_envelope
+            || self
+                .knowledge
+                .protected_domains
+                .iter()
+                .any(|own| own.site() == domain.site());
+        // The sender writes To and List-Post, so they vouch only for links that show their target.
+        let is_readers = self.is_own(domain) && (is_certain || !is_button(link))
+            || list.is_some_and(|list| list.domain.site() == domain.site()) && !is_button(link);
         match service {
             Some(service) if is_user_content => Owner::Service(service),
             _ if self.is_senders(domain) => Owner::Sender,
             Some(service) => Owner::Service(service),
-            None if self.is_own(domain)
-                || list.is_some_and(|list| list.domain.site() == domain.site()) =>
-            {
-                Owner::Reader
-            }
+            None if is_readers || !is_reachable(domain) => Owner::Reader,
             None if self.knowledge.brands.owners(domain).next().is_some() => Owner::Brand,
             None => Owner::Stranger,
         }
@@ -189,10 +233,34 @@ impl<'a> Case<'a> {
                 .any(|owner| self.sender_brands.contains(&owner));
         }
         let (ours, theirs) = (label_of(sender.site()), label_of(domain.site()));
-        let is_sibling =
-            ours.len().min(theirs.len()) >= 5 && (ours.contains(theirs) || theirs.contains(ours));
+        let is_sibling = ours == theirs
+            || ours.len().min(theirs.len()) >= 5
+                && (ours.contains(theirs) || theirs.contains(ours));
+        let is_customers = self
+            .customer()
+            .is_some_and(|customer| customer.site() == domain.site());
         // A forger can register a sibling of any name, so the sender must really be who it says.
-        is_sibling && self.is_authenticated && self.knowledge.brands.owners(domain).next().is_none()
+        (is_sibling || is_customers)
+            && self.is_authenticated
+            && self.knowledge.brands.owners(domain).next().is_none()
+    }
+
+    /// The firm that a platform sends this message for: it is named as the sender and gets the replies.
+    pub(super) fn customer(&self) -> Option<&Domain> {
+        let domain = &self.message.headers.reply_to.first()?.domain;
+        let is_firm = !self.knowledge.services.is_shared(domain)
+            && self.knowledge.brands.owners(domain).next().is_none()
+            && !self.is_own(domain);
+        (self.is_authenticated && is_firm && self.name_fits(label_of(domain.site())))
+            .then_some(domain)
+    }
+
+    /// The display name is no office's, and the mailbox is called after it.
+    pub(super) fn is_from_person(&self) -> bool {
+        let author = self.message.headers.author();
+        self.name_words.len() >= 2
+            && !self.has_office_name()
+            && author.is_some_and(|author| self.name_fits(&author.local))
     }
 
     pub(super) fn is_own(&self, domain: &Domain) -> bool {
@@ -208,17 +276,17 @@ impl<'a> Case<'a> {
 
     /// Anyone can have an address at the sender's domain, so proving it proves little.
     pub fn has_borrowed_address(&self) -> bool {
-        self.sender_is(Service::FreeMail) || self.sender_is(Service::FreeHosting)
+        self.has_borrowed_address
     }
 
-    pub fn is_verified_brand(&self) -> bool {
+    pub(super) fn is_verified_brand(&self) -> bool {
         self.is_authenticated && !self.sender_brands.is_empty()
     }
 
     /// Lists rewrite From and Reply-To and break signatures. Anyone can add their headers, so
-    /// this only ever excuses those effects.
+    /// this only ever excuses those effects, and not in a new post with a button to a stranger.
     pub(super) fn is_list_post(&self) -> bool {
-        self.message.headers.list_post.is_some()
+        self.is_list_post
     }
 
     pub(super) fn offered_links(&self) -> impl Iterator<Item = &CaseLink<'a>> + Clone {
@@ -231,20 +299,42 @@ impl<'a> Case<'a> {
 
     /// Whether the display name is what the domain's owner would be called.
     pub(super) fn name_fits_domain(&self) -> bool {
-        let Some(sender) = self.sender else {
-            return false;
-        };
+        self.name_fits_domain
+    }
+
+    fn is_called_after(&self, sender: &Domain) -> bool {
+        let label = label_of(sender.site());
+        // On a shared service, whoever signs up chooses the subdomain.
         let host = if self.knowledge.services.is_shared(sender) {
-            ""
+            label
         } else {
-            sender.as_str()
-        };
-        self.name_fits(
-            &host
+            sender
+                .as_str()
                 .rsplit_once('.')
-                .map_or(host, |(rest, _)| rest)
-                .replace(['-', '.'], ""),
-        ) || self.name_fits(label_of(sender.site())) && !self.has_borrowed_address()
+                .map_or(label, |(rest, _)| rest)
+        };
+        let is_named_part = |part: &str| {
+            self.knowledge.cues.office(part).is_none()
+                && self.name_words.iter().any(|word| word == part)
+        };
+        !self.has_borrowed_address
+            && (self.name_fits(&host.replace(['-', '.'], ""))
+                || self.name_fits(label)
+                || label.split('-').any(is_named_part)
+                || self.name_words.is_empty() && self.names_itself_in_subject())
+    }
+
+    pub(super) fn names_itself_in_subject(&self) -> bool {
+        let label = self
+            .sender
+            .map(|sender| label_of(sender.site()).replace('-', ""))
+            .unwrap_or_default();
+        label.len() >= 4 && self.subject_words.concat().contains(&label)
+    }
+
+    /// Whether the sender's domain is a listed brand's, whoever really sent the message.
+    pub fn has_brands_address(&self) -> bool {
+        !self.sender_brands.is_empty()
     }
 
     /// Whether `handle` holds a telling word of the display name, or spells its initials.
@@ -274,4 +364,22 @@ impl<'a> Case<'a> {
             .iter()
             .any(|word| self.knowledge.cues.office(word).is_some())
     }
+}
+
+/// A name that only repeats the address says nothing.
+fn shown_name(entry: &Mailbox) -> &str {
+    let is_repeat = entry.address.is_some() && Address::parse(&entry.name) == entry.address;
+    if is_repeat { "" } else { &entry.name }
+}
+
+fn is_button(link: &Link) -> bool {
+    link.place != LinkPlace::Text && link.shown.is_none()
+}
+
+/// Names under the endings reserved for examples stand for public ones in trials and drills.
+pub(super) fn is_reachable(domain: &Domain) -> bool {
+    domain.is_public()
+        || [".example", ".test", ".invalid"]
+            .iter()
+            .any(|ending| domain.as_str().ends_with(ending))
 }

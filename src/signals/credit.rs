@@ -1,12 +1,14 @@
-//! Findings that speak for a message. Each can be faked, so each is withdrawn by a doubtful link.
+//! Findings that speak for a message. Each can be faked, so none offsets an impersonation.
+
+use rustc_hash::FxHashSet;
 
 use super::case::CaseLink;
+use super::ramp;
 use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot};
-use crate::mail::LinkPlace;
 
 pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     findings.extend(
-        [own_links, conversation, delivery_report]
+        [own_links, conversation, newsletter, delivery_report]
             .iter()
             .filter_map(|signal| signal(case)),
     );
@@ -24,12 +26,17 @@ fn own_links(case: &Case) -> Option<Finding> {
         count(|link| link.owner == Owner::Sender),
         count(|link| link.is_unknown()),
     );
-    let at_home = match (own, unknown) {
-        (1.., 0) => 1.0,
-        (0, 0) => 0.6,
-        _ if own > 2 * unknown => 0.5,
-        _ => return None,
-    };
+    // What a service sends for one of its users is that user's content.
+    let is_relayed = case.name_words.iter().any(|word| word == "via");
+    let at_home = if is_relayed { 0.5 } else { 1.0 }
+        * match (own, unknown) {
+            (1.., 0) => 1.0,
+            (0, 0) => 0.6,
+            // Small firms take payments and bookings on their suppliers' sites.
+            (0, 1 | 2) if case.name_fits_domain() && !case.has_brands_address() => 0.3,
+            _ if own > 2 * unknown && (case.is_authenticated || !has_doubtful_link(case)) => 0.5,
+            _ => return None,
+        };
     if let Some(&brand) = case.sender_brands.first().filter(|_| case.is_authenticated) {
         let finding =
             Finding::new(Kind::VerifiedBrand).with(Slot::Brand, case.knowledge.brands.name(brand));
@@ -43,7 +50,7 @@ fn own_links(case: &Case) -> Option<Finding> {
     } else if case.name.is_empty() {
         0.7
     } else {
-        0.25
+        0.15
     };
     let (kind, proved) = match (case.is_authenticated, case.authentication.dmarc) {
         (true, _) if own == 0 => (Kind::AuthenticatedSender, 1.0),
@@ -61,7 +68,6 @@ fn own_links(case: &Case) -> Option<Finding> {
 
 fn has_doubtful_link(case: &Case) -> bool {
     case.offered_links().any(|link| {
-        let is_button = link.link.place != LinkPlace::Text && link.link.shown.is_none();
         let on_open_host = matches!(
             link.owner,
             Owner::Service(Service::Ipfs | Service::FormBuilder)
@@ -70,15 +76,38 @@ fn has_doubtful_link(case: &Case) -> bool {
             && (on_open_host
                 || link
                     .risk
-                    .is_some_and(|risk| risk > if is_button { 0.0 } else { 2.0 }))
+                    .is_some_and(|risk| risk > if link.is_button() { 0.0 } else { 2.0 }))
     })
 }
 
 fn conversation(case: &Case) -> Option<Finding> {
-    let is_reply = !case.message.headers.references.is_empty();
+    let headers = &case.message.headers;
+    // "Re:" has as many spellings as there are languages.
+    let is_reply = !headers.references.is_empty()
+        && (headers.subject.contains([':', '：']) || case.is_list_post());
     let strength = 0.5 * (f32::from(is_reply) + f32::from(case.is_list_post()));
     (strength > 0.0 && !has_doubtful_link(case))
         .then(|| Finding::new(Kind::Conversation).scaled(strength))
+}
+
+/// A lure leads to one place. Among dozens of links, an odd one or two are to be expected.
+fn newsletter(case: &Case) -> Option<Finding> {
+    let labels: FxHashSet<&str> = case
+        .offered_links()
+        .map(|link| link.link.text.as_str())
+        .collect();
+    let targets: FxHashSet<&str> = case
+        .offered_links()
+        .map(|link| link.link.url.as_str())
+        .collect();
+    let variety = if case.message.is_html {
+        labels.len().min(targets.len())
+    } else {
+        targets.len()
+    };
+    let strength =
+        ramp(variety as f32, 8.0, 20.0)? * ramp(case.message.text.len() as f32, 800.0, 2500.0)?;
+    Some(Finding::new(Kind::Newsletter).scaled(strength))
 }
 
 /// Many servers write reports in plain text, and are known only by their name.
@@ -93,9 +122,14 @@ fn delivery_report(case: &Case) -> Option<Finding> {
         .any(|name| mailbox.starts_with(name));
     let has_button = case
         .offered_links()
-        .any(|link| link.is_unknown() && link.link.place != LinkPlace::Text);
+        .any(|link| link.is_unknown() && link.is_button());
     let is_report =
         message.is_report || is_server && (!message.is_html || !message.attached.is_empty());
-    (is_report && !has_button && !has_doubtful_link(case))
-        .then(|| Finding::new(Kind::DeliveryReport))
+    let is_complete = message.is_report && !message.attached.is_empty();
+    let strength = match (has_doubtful_link(case), has_button) {
+        (true, _) => is_complete.then_some(0.4)?,
+        (false, true) => 0.5,
+        (false, false) => 1.0,
+    };
+    is_report.then(|| Finding::new(Kind::DeliveryReport).scaled(strength))
 }

@@ -12,6 +12,7 @@ use super::spelling::words;
 #[serde(rename_all = "snake_case")]
 pub enum Cue {
     Charge,
+    OrderNotice,
     Cancel,
     GiftCard,
     Favour,

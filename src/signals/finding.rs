@@ -54,7 +54,8 @@ impl Finding {
         self.with(Slot::Target, link.host_str().unwrap_or_default())
     }
 
-    pub fn scaled(self, strength: f32) -> Self {
-        Self { strength, ..self }
+    pub fn scaled(mut self, factor: f32) -> Self {
+        self.strength *= factor;
+        self
     }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::brands::{BrandId, HostParts, Likeness};
 use super::cues::Office;
 use super::spelling::{label_of, outline, words};
-use super::{Case, Finding, Kind, Owner, Service, Slot};
+use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot};
 use crate::mail::Domain;
 
 /// How much of the text's start, and of what follows a copyright sign, can name the author.
@@ -42,6 +42,19 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
     let is_office = |word: &String| {
         case.knowledge.cues.office(word).is_some() || word.len() < 3 || word.parse::<u64>().is_ok()
     };
+    let is_own_name = case.name_fits_domain() || case.is_from_person();
+    let spelt_out = case
+        .name
+        .split([' ', '@'])
+        .filter(|word| word.contains('.'))
+        .filter_map(Domain::parse);
+    let by_domain = spelt_out.filter_map(|domain| {
+        let brand = brands
+            .owners(&domain)
+            .next()
+            .filter(|brand| !case.sender_brands.contains(brand))?;
+        (!case.is_own(&domain) && !case.is_list_post()).then_some((brand, 1.0))
+    });
     let claims = namings.iter().filter_map(|naming| {
         let mut others = case.name_words[..naming.words.start]
             .iter()
@@ -52,16 +65,26 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
             // "Norton Family Dental" at its own domain is nobody's imitation.
             (false, false) if case.name_fits_domain() => 0.3,
             (false, false) => 0.8,
-            (true, false) => return None,
-            (true, true) if case.name_fits_domain() || !stands_alone && !case.has_office_name() => {
+            (true, false) if is_own_name || !is_named_in_content(case, naming.brand) => {
                 return None;
+            }
+            (true, false) => 0.7,
+            (true, true) if !stands_alone && !case.has_office_name() => return None,
+            (true, true) if case.name_fits_domain() => {
+                if stands_alone {
+                    0.3
+                } else {
+                    0.6
+                }
             }
             (true, true) if stands_alone && !is_named_in_content(case, naming.brand) => 0.5,
             (true, true) => 0.9,
         };
         Some((naming.brand, strength))
     });
-    let (brand, strength) = claims.max_by(|a, b| f32::total_cmp(&a.1, &b.1))?;
+    let (brand, strength) = claims
+        .chain(by_domain)
+        .max_by(|a, b| f32::total_cmp(&a.1, &b.1))?;
     // A brand's agents, and its domains that we do not know, lead only to it and to themselves.
     let is_theirs = |domain: &Domain| brands.owns(brand, domain);
     let is_agent = case.is_authenticated
@@ -150,10 +173,11 @@ fn brand_in_content(case: &Case) -> Option<Finding> {
 
 /// The brand or own domain that `domain` resembles, and how telling the likeness is.
 fn imitated<'a>(case: &'a Case, domain: &Domain) -> Option<(&'a str, f32)> {
-    if case.is_own(domain) {
+    let brands = &case.knowledge.brands;
+    if case.is_own(domain) || brands.owners(domain).next().is_some() {
         return None;
     }
-    let (brands, host) = (&case.knowledge.brands, HostParts::new(domain));
+    let host = HostParts::new(domain, case.knowledge.services.is_shared(domain));
     let own = case.own_domains.iter().filter_map(|own| {
         let likeness = host.likeness_to(label_of(own.site()))?;
         // Firms hold their name under several endings and at their suppliers; unless the
@@ -164,7 +188,7 @@ fn imitated<'a>(case: &'a Case, domain: &Domain) -> Option<(&'a str, f32)> {
             .then_some((own.site(), likeness))
     });
     let brand = brands
-        .imitated_by(domain)
+        .imitated_by(&host)
         .map(|(brand, likeness)| (brands.name(brand), likeness));
     let (name, likeness) = own.chain(brand).max_by_key(|(_, likeness)| *likeness)?;
     let strength = match likeness {
@@ -213,11 +237,18 @@ fn lookalike_link(case: &Case) -> Option<Finding> {
         Some((link.link, imitated(case, domain)?))
     });
     let (link, (brand, strength)) = imitations.max_by(|a, b| a.1.1.total_cmp(&b.1.1))?;
-    let strength = if strength < 1.0 && case.is_verified_brand() {
+    // A brand keeps pages under its name at its suppliers.
+    let own_links = case
+        .offered_links()
+        .filter(|link| link.owner == Owner::Sender)
+        .count();
+    let is_brands = case.is_verified_brand()
+        || case.has_brands_address()
+            && own_links >= 3
+            && case.authentication.dmarc != Outcome::Fail;
+    if strength < 1.0 && is_brands {
         return None;
-    } else {
-        strength
-    };
+    }
     Some(
         Finding::new(Kind::LookalikeLink)
             .with(Slot::Brand, brand)
@@ -260,7 +291,10 @@ fn own_organisation(case: &Case) -> Option<Finding> {
     let is_internal_office = case
         .name_words
         .iter()
-        .any(|word| case.knowledge.cues.office(word) == Some(Office::Internal));
+        .any(|word| case.knowledge.cues.office(word) == Some(Office::Internal))
+        || ["help desk", "service desk"]
+            .iter()
+            .any(|office| name.contains(office));
     let claims = case.own_domains.iter().filter_map(|own| {
         let label = label_of(own.site());
         let signs_with_label = label.len() >= 4

@@ -78,6 +78,7 @@ kinds! {
     Wording {
         PhishingWording Hint 3.2, 0.0 "is worded like phishing";
         OrdinaryWording Credit -1.2, 0.0 "is worded like ordinary mail";
+        Overloaded Hint 0.0, 0.0 "was read by the quicker text model alone, because the filter was overloaded";
         AsksToSignIn Hint 0.8, 0.0 "asks you to sign in or confirm something";
         AsksToPay Hint 0.6, 0.0 "asks for a payment or payment details";
         AsksToCall Hint 0.6, 0.0 "asks you to call a number";
@@ -98,7 +99,7 @@ kinds! {
         SenderOnSharedHost Deception 1.0, 1.4 "comes from {sender}, a service where anyone can get an address";
         ThrowawaySender Hint 1.0, 1.2 "comes from a throwaway-looking address at {sender}";
         RiskySenderDomain Hint 0.5, 0.8 "comes from {sender}, a name like those that phishing uses";
-        UnrelatedName Deception 0.7, 1.6 "signs as {name} but comes from {sender}";
+        UnrelatedName Deception 0.7, 1.9 "signs as {name} but comes from {sender}";
         AddressInName Deception 1.5, 2.0 "shows {shown} as its sender but comes from {sender}";
         ReplyElsewhere Deception 0.8, 1.6 "sends your reply to another address, at {target}";
     }
@@ -114,7 +115,7 @@ kinds! {
     }
 
     Links {
-        ForeignLink Deception 0.6, 1.8 "comes from {sender} but links to {target}";
+        ForeignLink Deception 0.5, 2.0 "comes from {sender} but links to {target}";
         RiskyLink Hint 1.2, 1.4 "links to an address at {target} that looks like phishing";
         PhishingShape Hint 24.0, 0.0 "is built like the links in phishing";
         OrdinaryShape Credit -6.0, 0.0 "is built like an ordinary link";
@@ -138,6 +139,7 @@ kinds! {
 
     Requests {
         CallbackNumber Deception 0.8, 2.4 "speaks of a charge and gives a number to call, with nothing to show whose it is";
+        OrderFromFreeMail Deception 1.4, 1.4 "reads as a shop's order notice but comes from a personal mailbox";
         GiftCardRequest Deception 0.6, 2.6 "asks for gift cards";
         ChangedBankDetails Impersonation 0.4, 2.4 "is about a change of bank details";
         WalletLure Hint 0.6, 1.2 "is about a crypto wallet but comes from no known provider";
@@ -193,6 +195,7 @@ kinds! {
         OwnLinks Credit -1.5, -1.8 "links mostly to its sender's own site, {sender}";
         AuthenticatedSender Credit -1.0, -1.2 "was really sent from {sender}";
         Conversation Credit -2.0, 0.0 "is marked as a reply or a mailing-list post";
+        Newsletter Credit -1.2, -1.2 "has the length and the many links of a newsletter";
         DeliveryReport Credit -2.5, -1.5 "is a mail server's delivery report";
     }
 }

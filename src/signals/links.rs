@@ -71,25 +71,43 @@ fn spellings_of_recipients(case: &Case) -> Vec<String> {
 fn foreign(case: &Case) -> Option<Finding> {
     let links = case.offered_links();
     let has_own = links.clone().any(|link| link.owner == Owner::Sender);
-    let tracked = || {
-        links
-            .clone()
-            .find(|link| link.owner == Owner::Service(Service::ClickTracker) && !has_own)
+    let is_open_about_itself = case.name_fits_domain() || case.is_verified_brand();
+    let (link, strength) = match links
+        .clone()
+        .find(|link| link.is_unknown() && !is_tracker(link, case))
+    {
+        Some(link) if has_own => (link, 0.4),
+        // People pass on other sites' links all day; a firm's notices lead to the firm.
+        Some(link) if case.is_authenticated && (case.is_from_person() || is_open_about_itself) => {
+            (link, 0.7)
+        }
+        Some(link) => (link, 1.0),
+        None => {
+            let link = links
+                .clone()
+                .find(|link| !has_own && is_tracker(link, case))?;
+            (link, if is_open_about_itself { 0.15 } else { 0.7 })
+        }
     };
-    let (link, strength) = match links.clone().find(|link| link.is_unknown()) {
-        Some(link) => (link, if has_own { 0.4 } else { 1.0 }),
-        None => (
-            tracked()?,
-            if case.name_fits_domain() || case.is_verified_brand() {
-                0.15
-            } else {
-                0.7
-            },
-        ),
-    };
-    let finding = about(Kind::ForeignLink, link, case).with(Slot::Sender, case.sender_text());
-    let strength = finding.strength * strength;
-    Some(finding.scaled(strength))
+    Some(
+        about(Kind::ForeignLink, link, case)
+            .with(Slot::Sender, case.sender_text())
+            .scaled(strength),
+    )
+}
+
+/// A listed click tracker, or a host named like one in a newsletter from a sender who is proved.
+fn is_tracker(link: &CaseLink, case: &Case) -> bool {
+    const NAMES: [&str; 10] = [
+        "click", "clicks", "link", "links", "track", "tracking", "trk", "email", "cta", "ablink",
+    ];
+    let is_newsletter =
+        case.is_authenticated && case.message.headers.has_unsubscribe && case.name_fits_domain();
+    let is_named_so = link.link.domain.as_ref().is_some_and(|domain| {
+        domain.as_str() != domain.site() && NAMES.contains(&label_of(domain.as_str()))
+    });
+    link.owner == Owner::Service(Service::ClickTracker)
+        || link.owner == Owner::Stranger && is_newsletter && is_named_so
 }
 
 fn risky(case: &Case) -> Option<Finding> {
@@ -97,14 +115,14 @@ fn risky(case: &Case) -> Option<Finding> {
         .offered_links()
         .filter_map(|link| Some((link, link.risk?)))
         .max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let finding = about(Kind::RiskyLink, link, case);
+
     // Honest sign-in and tracking links look much like the phishing ones that copy them.
-    let doubt = if link.is_unknown() {
-        finding.strength
+    let doubt = if link.is_unknown() && !is_tracker(link, case) {
+        1.0
     } else {
         0.5
     };
-    Some(finding.scaled(doubt * ramp(risk, 0.0, 4.0)?))
+    Some(about(Kind::RiskyLink, link, case).scaled(doubt * ramp(risk, 0.0, 4.0)?))
 }
 
 fn on_service(case: &Case) -> Option<Finding> {
@@ -145,7 +163,10 @@ fn mismatch(case: &Case) -> Option<Finding> {
         }
         let is_trusted_name =
             case.is_own(shown) || case.knowledge.brands.owners(shown).next().is_some();
-        let strength = match (link.is_unknown(), is_trusted_name) {
+        let strength = match (
+            link.is_unknown() && !is_tracker(link, case),
+            is_trusted_name,
+        ) {
             (true, _) if case.is_senders(shown) && case.is_authenticated => return None,
             (true, true) => 1.0,
             (true, false) if target.map(label_of) == Some(label_of(shown.site())) => 0.4,
@@ -159,9 +180,11 @@ fn mismatch(case: &Case) -> Option<Finding> {
             }
             (false, _) => return None,
         };
-        let finding = about(Kind::LinkTextMismatch, link, case).with(Slot::Shown, shown);
-        let strength = finding.strength * strength;
-        Some(finding.scaled(strength))
+        Some(
+            about(Kind::LinkTextMismatch, link, case)
+                .with(Slot::Shown, shown)
+                .scaled(strength),
+        )
     });
     mismatches
         .take(20)

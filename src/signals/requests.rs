@@ -36,6 +36,15 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
 
     if has(Cue::Charge) && !is_colleague && has_phone_number(&text) {
         let strength = match (speaks_for_itself || has_own_site, has(Cue::Cancel)) {
+            (false, _)
+                if case
+                    .offered_links()
+                    .filter(|link| link.owner == Owner::Brand)
+                    .count()
+                    >= 3 =>
+            {
+                Some(0.3)
+            }
             (false, true) => Some(1.0),
             (false, false) if case.has_borrowed_address() => Some(0.8),
             (false, false) => Some(0.4),
@@ -43,6 +52,17 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
         };
         findings
             .extend(strength.map(|strength| Finding::new(Kind::CallbackNumber).scaled(strength)));
+    }
+    let subject = &message.headers.subject;
+    let is_passed_on =
+        !message.headers.references.is_empty() || subject.bytes().take(5).any(|byte| byte == b':');
+    if case.has_free_mail
+        && !is_passed_on
+        && cues
+            .iter()
+            .any(|(cue, at)| *cue == Cue::OrderNotice && *at < subject.len())
+    {
+        findings.push(Finding::new(Kind::OrderFromFreeMail));
     }
     // Shops sell gift cards and banks mention accounts, but they do it with links to themselves.
     if has(Cue::GiftCard) && has(Cue::Favour) && !has_own_site && !is_colleague {

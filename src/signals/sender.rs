@@ -1,14 +1,12 @@
 //! Findings about the From and Reply-To addresses, and about whether they were proved.
 
+use super::case::is_reachable;
 use super::spelling::{label_of, looks_random};
 use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot, ramp};
 use crate::mail::{Address, Domain};
 
-/// Endings that are no fault in mail from one's own network or in a trial.
-const PRIVATE_ENDINGS: [&str; 9] = [
-    "test",
-    "example",
-    "invalid",
+/// Endings that are no fault in mail from one's own network.
+const PRIVATE_ENDINGS: [&str; 6] = [
     "local",
     "localhost",
     "localdomain",
@@ -70,15 +68,14 @@ fn unproved(case: &Case) -> Option<Finding> {
 fn unreadable(case: &Case) -> Option<Finding> {
     let is_real = |domain: &Domain| {
         let ending = domain.as_str().rsplit('.').next().unwrap_or_default();
-        let is_public =
-            psl::suffix(domain.as_str().as_bytes()).is_some_and(|suffix| suffix.is_known());
-        is_public && domain.as_str().contains('.') || PRIVATE_ENDINGS.contains(&ending)
+        is_reachable(domain) || PRIVATE_ENDINGS.contains(&ending)
     };
     let headers = &case.message.headers;
     let strength = match (headers.author(), headers.from.len()) {
         (Some(author), _) if is_real(&author.domain) => headers.from_is_malformed.then_some(0.7)?,
         // Programs leave From out, or write only a login name; forgers dress it up.
         (_, 0) => 0.3,
+        _ if case.message.is_report => return None,
         _ if case.name.is_empty() || !case.message.is_html => 0.5,
         _ => 1.0,
     };
@@ -86,11 +83,14 @@ fn unreadable(case: &Case) -> Option<Finding> {
 }
 
 fn borrowed(case: &Case) -> Option<Finding> {
+    if case.message.is_report {
+        return None;
+    }
     let has_serial_number = case
         .name_words
         .iter()
         .any(|word| word.len() >= 3 && word.parse::<u64>().is_ok());
-    let kind = if !case.sender_is(Service::FreeMail) {
+    let kind = if !case.has_free_mail {
         let on_platform = case.sender_is(Service::ClickTracker) && !case.is_verified_brand();
         let strength = if case.sender_is(Service::FreeHosting) {
             1.0
@@ -124,9 +124,9 @@ fn throwaway(case: &Case) -> Option<Finding> {
     };
     let mailbox = author.local.split('+').next().unwrap_or_default();
     let marks = [
-        is_made_up(mailbox),
+        is_made_up(mailbox) && !case.name_fits_domain(),
         is_made_up(author.domain.as_str()),
-        case.sender_is(Service::AbusedEnding),
+        case.sender_is(Service::AbusedEnding) && !case.is_from_person(),
     ];
     let count = marks.into_iter().filter(|mark| *mark).count();
     (count > 0).then(|| {
@@ -140,29 +140,22 @@ fn risky_domain(case: &Case) -> Option<Finding> {
 }
 
 fn unrelated_name(case: &Case) -> Option<Finding> {
-    let author = case
-        .message
-        .headers
-        .from
-        .iter()
-        .find_map(|entry| entry.address.as_ref())?;
-    let is_exempt =
-        case.is_verified_brand() || case.is_list_post() || case.sender_is(Service::FreeMail);
+    case.sender?;
+    let is_exempt = case.is_verified_brand() || case.is_list_post() || case.has_free_mail;
     if is_exempt || case.name_words.is_empty() || case.name.contains('@') || case.name_fits_domain()
     {
         return None;
     }
     // A firm whose own name is in the subject, or that writes as "Support", hides nothing.
-    let label = label_of(author.domain.site()).replace('-', "");
-    let names_itself = label.len() >= 4 && case.subject_words.concat().contains(&label);
+
     let only_an_office = case
         .name_words
         .iter()
         .all(|word| case.knowledge.cues.office(word).is_some());
-    let could_be_person = !case.has_office_name() && case.name_fits(&author.local);
+
     let strength = match () {
-        () if names_itself => return None,
-        () if could_be_person => 0.3,
+        () if case.names_itself_in_subject() => return None,
+        () if case.is_from_person() || case.customer().is_some() => 0.3,
         () if only_an_office || !case.name_words.iter().any(|word| word.is_ascii()) => 0.6,
         () => 1.0,
     };
@@ -182,15 +175,16 @@ fn address_in_name(case: &Case) -> Option<Finding> {
         .name
         .split(|c: char| c.is_whitespace() || "\"'(),<>[]".contains(c));
     let shown = tokens.filter_map(Address::parse).find(|shown| {
-        let is_public =
-            psl::suffix(shown.domain.as_str().as_bytes()).is_some_and(|suffix| suffix.is_known());
-        (is_public && shown.domain.as_str().contains('.') || case.is_own(&shown.domain))
+        is_reachable(&shown.domain)
             && case
                 .sender
                 .is_none_or(|sender| sender.site() != shown.domain.site())
     })?;
     let acts_for_them = case.name_words.iter().any(|word| word == "via")
-        || case.name_fits_domain() && case.is_authenticated;
+        || case.name_fits_domain() && case.is_authenticated
+        || case
+            .customer()
+            .is_some_and(|customer| customer.site() == shown.domain.site());
     (!acts_for_them).then(|| about_sender(Kind::AddressInName, case).with(Slot::Shown, shown))
 }
 

@@ -52,22 +52,17 @@ impl Services {
         Ok(())
     }
 
-    fn matching<'a>(
-        &'a self,
-        domain: &'a Domain,
-        path: &'a str,
-    ) -> impl Iterator<Item = Service> + 'a {
-        let entries = domain
+    fn entries<'a>(&'a self, domain: &'a Domain) -> impl Iterator<Item = &'a (String, Service)> {
+        domain
             .ancestors()
             .filter_map(|name| self.by_host.get(name))
-            .flatten();
-        entries
-            .filter(move |(prefix, _)| path.starts_with(prefix))
-            .map(|(_, service)| *service)
+            .flatten()
     }
 
     pub fn is(&self, domain: &Domain, service: Service) -> bool {
-        self.matching(domain, "").any(|found| found == service)
+        self.entries(domain)
+            .any(|(prefix, found)| *found == service && prefix.is_empty())
+            || service == Service::FreeHosting && domain.is_rented()
     }
 
     /// The service that a link opens, if any. The most exact entry decides.
@@ -76,22 +71,22 @@ impl Services {
         if path.starts_with("/ipfs/") || path.starts_with("/ipns/") {
             return Some(Service::Ipfs);
         }
-        link.domain.as_ref()?.ancestors().find_map(|name| {
+        let domain = link.domain.as_ref()?;
+        let listed = domain.ancestors().find_map(|name| {
             let entries = self.by_host.get(name)?.iter();
             let opened = entries.filter(|(prefix, service)| {
                 *service < Service::FreeMail && path.starts_with(prefix)
             });
             opened.map(|(_, service)| *service).min()
-        })
+        });
+        listed.or_else(|| domain.is_rented().then_some(Service::FreeHosting))
     }
 
     /// Whether anyone may have pages, links or mailboxes at this domain, so that its name says
     /// nothing about them.
     pub fn is_shared(&self, domain: &Domain) -> bool {
-        let mut entries = domain
-            .ancestors()
-            .filter_map(|name| self.by_host.get(name))
-            .flatten();
-        entries.any(|(_, service)| *service != Service::AbusedEnding)
+        self.entries(domain)
+            .any(|(_, service)| *service != Service::AbusedEnding)
+            || domain.is_rented()
     }
 }

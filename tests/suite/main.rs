@@ -4,6 +4,8 @@ mod support;
 
 mod authentication;
 mod blacklist;
+mod commands;
+mod detection;
 mod history;
 mod http;
 mod list_commands;

@@ -3,6 +3,7 @@
 mod words;
 
 use std::num::NonZero;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -12,8 +13,8 @@ use ort::value::Tensor;
 pub use words::{MODEL_ID_KEY, Words, tokenise};
 
 use super::{
-    BatchError, BatchLimits, Batcher, ModelFile, Provider, Reading, Runtime, SessionPool,
-    model_file,
+    BatchError, BatchLimits, Batcher, ModelFile, ModelText, Provider, Reading, Runtime,
+    SessionPool, model_file,
 };
 use crate::settings::{Device, Reads, Settings};
 
@@ -136,6 +137,22 @@ impl Transformer {
             lanes, size, queue, ..
         } = self.batcher.limits();
         (lanes * size).min(lanes.saturating_add(queue))
+    }
+
+    /// Reads the opening, and the passage that the n-gram model found worst, so that a lure below
+    /// a long innocent opening is read too. Answers for the worse of the two.
+    pub fn read_text(
+        &self,
+        text: &ModelText,
+        worst: Range<usize>,
+    ) -> Result<Reading, TransformerError> {
+        let places = text.passages().into_iter().take(1).chain([worst]);
+        let mut passages: Vec<&str> = places.map(|place| &text.as_str()[place]).collect();
+        passages.dedup();
+        let readings = self.read(&passages)?.into_iter();
+        Ok(readings
+            .max_by(|a, b| a.phishing.total_cmp(&b.phishing))
+            .unwrap_or_default())
     }
 
     /// Reads pieces of one message's [`super::ModelText`]. It blocks.

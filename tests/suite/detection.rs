@@ -1,0 +1,200 @@
+//! The whole filter on model-written mail: each trick, beside its innocent look-alike.
+
+use serde_json::Value;
+
+use crate::support::program::{Sandbox, run};
+use crate::support::{fixture, repository};
+
+fn scan_folder(name: &str) -> Vec<Value> {
+    let folder = repository("tests/fixtures/mail").join(name);
+    let answers = Sandbox::new()
+        .run(&["scan", "--json", "--offline", folder.to_str().unwrap()])
+        .json_lines();
+    assert_eq!(answers.len(), std::fs::read_dir(folder).unwrap().count());
+    answers
+}
+
+fn scan(sandbox: &Sandbox, mail: &str) -> Value {
+    run(
+        &mut sandbox.command(&["scan", "--json", "--offline", "-"]),
+        mail.as_bytes(),
+    )
+    .json_lines()
+    .remove(0)
+}
+
+fn text_of(name: &str) -> String {
+    String::from_utf8(fixture(&format!("mail/{name}.eml"))).unwrap()
+}
+
+fn has(answer: &Value, kind: &str) -> bool {
+    answer["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|finding| finding["kind"] == kind)
+}
+
+#[track_caller]
+fn assert_all(answers: &[Value], verdict: &str) {
+    let wrong = answers.iter().filter(|answer| answer["verdict"] != verdict);
+    let wrong: Vec<_> = wrong
+        .map(|answer| {
+            format!(
+                "{} {} {}",
+                answer["source"], answer["verdict"], answer["findings"]
+            )
+        })
+        .collect();
+    assert!(wrong.is_empty(), "not {verdict}:\n{}", wrong.join("\n"));
+}
+
+#[test]
+fn every_phishing_fixture_is_phishing() {
+    assert_all(&scan_folder("phishing"), "phishing");
+}
+
+#[test]
+fn every_innocent_look_alike_is_clean() {
+    assert_all(&scan_folder("genuine"), "clean");
+}
+
+#[test]
+fn a_brands_name_over_another_domain_names_both() {
+    let answer = scan(&Sandbox::new(), &text_of("phishing/brand-name"));
+    let explanation = answer["explanation"].as_str().unwrap();
+    assert!(
+        explanation.starts_with(
+            "This message claims to be from PayPal but was sent from kilnorchard[.]example"
+        ),
+        "{explanation}"
+    );
+}
+
+#[test]
+fn wording_alone_never_convicts() {
+    let mail = "From: robin@quarrypier.example\nSubject: Verify your account now\n\n\
+        Your mailbox will be suspended today. Verify your password immediately or lose all your mail.";
+    let answer = scan(&Sandbox::new(), mail);
+    assert!(answer["scores"]["text"].as_f64().unwrap() > 0.9, "{answer}");
+    assert_ne!(answer["verdict"], "phishing");
+}
+
+#[test]
+fn a_protected_name_from_outside_is_caught() {
+    let note = |from: &str| {
+        format!(
+            "From: {from}\nTo: dana@harrowgate.example\nSubject: Are you at your desk?\n\nI need a quick favour. Reply with your mobile number."
+        )
+    };
+    let sandbox = Sandbox::with_settings(
+        "protect = { names = ['Helen Okafor'], domains = ['harrowgate.example'] }",
+    );
+    for outside in [
+        "Helen Okafor <h.okafor@gmail.com>",
+        "\"OKAFOR, Helen\" <ceo@quarrypier.example>",
+        "He1en 0kafor <a@gmail.com>",
+    ] {
+        let answer = scan(&sandbox, &note(outside));
+        assert!(
+            has(&answer, "protected_name") && answer["verdict"] == "phishing",
+            "{answer}"
+        );
+    }
+    assert!(!has(
+        &scan(&sandbox, &note("Helen Okafor <helen@harrowgate.example>")),
+        "protected_name"
+    ));
+    assert!(has(
+        &scan(&sandbox, &note("Helen <helen@harrovvgate.example>")),
+        "lookalike_sender"
+    ));
+}
+
+#[test]
+fn users_can_add_a_brand() {
+    let mail = text_of("phishing/password-reset");
+    assert!(!has(&scan(&Sandbox::new(), &mail), "brand_impersonation"));
+    let sandbox = Sandbox::with_settings("tables.brands = 'brands.toml'");
+    sandbox.write(
+        "brands.toml",
+        "Fernhollow = { domains = ['fernhollow.example'] }",
+    );
+    assert!(has(&scan(&sandbox, &mail), "brand_impersonation"));
+    assert!(has(
+        &scan(&sandbox, &text_of("genuine/password-reset")),
+        "verified_brand"
+    ));
+    sandbox.write(
+        "brands.toml",
+        "Fernhollow = { domain = 'fernhollow.example' }",
+    );
+    assert!(
+        sandbox
+            .run(&["scan", "-"])
+            .failure()
+            .contains("tables.brands")
+    );
+}
+
+#[test]
+fn a_lure_in_either_alternative_is_read() {
+    let lure = "Your account is suspended. Sign in and confirm your password today: https://kilnpier.example/confirm";
+    let innocent =
+        "The allotment committee agreed to mend the north gate before the frosts arrive this year.";
+    for (plain, html) in [(lure, innocent), (innocent, lure)] {
+        let mail = format!(
+            "From: Account Team <team@groveferry.example>\nSubject: Notes\nContent-Type: multipart/alternative; boundary=b\n\n\
+             --b\nContent-Type: text/plain\n\n{plain}\n--b\nContent-Type: text/html\n\n<p>{html}</p>\n--b--\n"
+        );
+        let answer = scan(&Sandbox::new(), &mail);
+        assert_ne!(answer["verdict"], "clean", "{answer}");
+    }
+}
+
+#[test]
+fn phishing_inside_an_attached_message_is_found() {
+    let forward = |name| {
+        format!(
+            "From: robin@quarrypier.example\nSubject: See attached\nContent-Type: multipart/mixed; boundary=outer\n\n\
+             --outer\n\nSee the attached message.\n--outer\nContent-Type: message/rfc822\n\n{}\n--outer--\n",
+            text_of(name)
+        )
+    };
+    assert_ne!(
+        scan(&Sandbox::new(), &forward("phishing/brand-name"))["verdict"],
+        "clean"
+    );
+    assert_eq!(
+        scan(&Sandbox::new(), &forward("genuine/brand-name"))["verdict"],
+        "clean"
+    );
+}
+
+#[test]
+fn recorded_authentication_is_shown_and_can_be_refused() {
+    let (sandbox, mail) = (Sandbox::new(), text_of("genuine/brand-name"));
+    let believed = scan(&sandbox, &mail);
+    assert!(has(&believed, "verified_brand"));
+    assert!(
+        believed["authentication_results"]
+            .as_str()
+            .unwrap()
+            .starts_with("mx.harrowgate.example")
+    );
+    let mut command = sandbox.command(&["scan", "--json", "--offline", "--no-recorded-auth", "-"]);
+    assert!(!has(
+        &run(&mut command, mail.as_bytes()).json_lines()[0],
+        "verified_brand"
+    ));
+}
+
+#[test]
+fn every_finding_is_documented() {
+    use strum::IntoEnumIterator;
+    let page = std::fs::read_to_string(repository("docs/findings.md")).unwrap();
+    let missing: Vec<_> = phishweir::signals::Kind::iter()
+        .filter(|kind| !page.contains(&format!("`{kind}`")))
+        .collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
