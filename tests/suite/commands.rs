@@ -151,6 +151,7 @@ fn fusion_trains_on_labelled_folders_and_keeps_its_signs() {
         .success();
     let settings = phishweir::settings::ModelSettings {
         dir: Some(sandbox.dir().join("own")),
+        ..Default::default()
     };
     let fusion = phishweir::models::Fusion::load(&settings).unwrap();
     assert!(
