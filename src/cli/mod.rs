@@ -1,5 +1,6 @@
 //! The command line: one file per subcommand.
 
+mod desk;
 mod eval;
 mod eval_noise;
 mod eval_url;
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::filter::desk::View;
 use crate::mail::STACK_BYTES;
 use crate::settings::Settings;
 use crate::store::List;
@@ -55,6 +57,17 @@ enum Command {
     /// Show and choose the version of the models
     #[command(subcommand)]
     Model(model::Command),
+    /// Show, release, delete and export held mail
+    #[command(subcommand)]
+    Quarantine(desk::quarantine::Action),
+    /// Tell the filter what is phishing and what is not
+    Learn(desk::learn::Args),
+    /// Search or export the log of verdicts
+    Log(desk::log::Args),
+    /// Search or export the trail of who released, labelled or listed what
+    Audit(desk::Listing),
+    /// Summarise a period, by default the last seven days
+    Report(desk::report::Args),
     /// Print the settings in force
     Settings,
     /// Download ONNX Runtime, which runs the neural models
@@ -85,6 +98,11 @@ impl Cli {
             Command::Blacklist(args) => lists::run(List::Black, args, &settings),
             Command::Allowlist(args) => lists::run(List::Allow, args, &settings),
             Command::Model(command) => model::run(command, &settings),
+            Command::Quarantine(action) => desk::quarantine::run(action, &settings),
+            Command::Learn(args) => desk::learn::run(args, &settings),
+            Command::Log(args) => desk::log::run(args, View::All, &settings),
+            Command::Audit(listing) => desk::log::audit(&listing, &settings),
+            Command::Report(args) => desk::report::run(&args, &settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);
                 Ok(())

@@ -14,7 +14,7 @@ use tracing_subscriber::prelude::*;
 use super::serve_reload::Reloader;
 use crate::filter::{Desk, Loaded, Memory, Service, usable_version};
 use crate::gateways::milter::Milter;
-use crate::gateways::outgoing::Courier;
+use crate::gateways::outgoing::{Courier, Schedule, Webhook};
 use crate::gateways::{admin, http};
 use crate::settings::{LogFormat, LogLevel, LogSettings, Settings};
 use crate::store::{self, Access, Opened};
@@ -72,6 +72,7 @@ async fn serve(
 
     let service = Service::new(settings, loaded, desk.clone())?;
     let milter = Milter::new(settings, service.clone());
+    let (schedule, webhook) = (Schedule::new(desk.clone())?, Webhook::new(desk.clone())?);
     let milter_listener = milter.listen().await?;
     let http_listener = http::listen(&settings.http).await?;
     let admin_listener = admin::listen(&settings.state_dir)?;
@@ -89,6 +90,10 @@ async fn serve(
     tasks.spawn(admin::serve(desk.clone(), admin_listener, stop.clone()));
     tasks.spawn(desk.memory.clone().maintain(stop.clone()));
     tasks.spawn(desk.maintain(stop.clone()));
+    tasks.spawn(schedule.run(stop.clone()));
+    if let Some(webhook) = webhook {
+        tasks.spawn(webhook.run(stop.clone()));
+    }
     tasks.close();
 
     asked_to_stop().await;

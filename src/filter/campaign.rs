@@ -191,6 +191,12 @@ impl Rulings {
         rulings.map(|(_, ruling)| ruling.clone()).collect()
     }
 
+    pub fn confirm(&self, campaign: Id) -> bool {
+        self.on(campaign)
+            .iter()
+            .any(|it| it.label == Label::Phishing)
+    }
+
     pub async fn set(&self, label: Id, ruling: Option<Ruling>) -> anyhow::Result<()> {
         let record = ruling.as_ref().map(serde_json::to_vec).transpose()?;
         (self.store.write(Shelf::Rulings, vec![(label, record)])).await?;

@@ -12,10 +12,12 @@ mod memory;
 mod policy;
 mod service;
 mod service_mail;
+mod service_reports;
 mod service_workers;
 mod verdict;
 
 pub use authenticate::{Authenticated, Authenticator};
+pub use campaign::key as campaign_key;
 pub use cascade::*;
 pub use desk::Desk;
 pub use judgement::*;
@@ -25,6 +27,7 @@ pub use memory::*;
 pub use policy::*;
 pub use service::*;
 pub use service_mail::*;
+pub use service_reports::ReportError;
 pub use verdict::*;
 
 use crate::mail::Address;

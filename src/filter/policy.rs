@@ -7,7 +7,10 @@ use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::mail::Domain;
-use crate::settings::{Action, Actions, FailureAction, Networks, Recipients, Settings};
+use crate::settings::{
+    Action, Actions, FailureAction, MailAddress, Networks, Recipients, Settings,
+};
+use crate::store::decode_text;
 
 /// People must be able to report phishing to these, and a wrong rejection (RFC 5321 4.5.1, RFC 2142).
 const ALWAYS_TAGGED: [&str; 2] = ["postmaster", "abuse"];
@@ -23,6 +26,7 @@ pub struct Treatment {
 
 pub struct Policy {
     pub actions: Actions,
+    report_address: Option<MailAddress>,
     drill_networks: Networks,
     /// Comparing digests takes a time that says nothing about the secret.
     drill_digest: Option<[u8; 32]>,
@@ -31,12 +35,11 @@ pub struct Policy {
 impl Policy {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let secret_file = settings.drills.secret_file.as_deref();
-        let digest = |path: &Path| {
-            secret_digest(path)
-                .with_context(|| format!("{} (`drills.secret_file`)", path.display()))
-        };
+        let digest =
+            |path| anyhow::Ok(Sha256::digest(read_secret(path, "drills.secret_file")?).into());
         Ok(Self {
             actions: settings.actions.clone(),
+            report_address: settings.feedback.address.clone(),
             drill_networks: settings.drills.networks.clone(),
             drill_digest: secret_file.map(digest).transpose()?,
         })
@@ -44,7 +47,7 @@ impl Policy {
 
     /// `local` is in lower case. `RCPT TO:<postmaster>` has no domain.
     pub fn treatment(&self, local: &str, domain: Option<&Domain>) -> Treatment {
-        if ALWAYS_TAGGED.contains(&without_extension(local)) {
+        if ALWAYS_TAGGED.contains(&without_extension(local)) || self.takes_reports(local, domain) {
             return Treatment::default();
         }
         let mut rules = Vec::new();
@@ -66,6 +69,13 @@ impl Policy {
             phishing: rule.phishing.unwrap_or(wider.phishing),
             suspicious: rule.suspicious.unwrap_or(wider.suspicious),
             ..wider
+        })
+    }
+
+    pub fn takes_reports(&self, local: &str, domain: Option<&Domain>) -> bool {
+        self.report_address.as_ref().is_some_and(|address| {
+            domain.is_some_and(|domain| domain.as_str() == address.domain)
+                && [local, without_extension(local)].contains(&&*address.local)
         })
     }
 
@@ -91,14 +101,18 @@ impl Policy {
     }
 }
 
-fn secret_digest(path: &Path) -> anyhow::Result<[u8; 32]> {
-    let text = std::fs::read_to_string(path)?;
-    let secret = text.trim_start_matches('\u{feff}').trim();
+/// The one word in the file that `setting` names.
+pub fn read_secret(path: &Path, setting: &str) -> anyhow::Result<String> {
+    let origin = || format!("{} (`{setting}`)", path.display());
+    let bytes = std::fs::read(path).with_context(origin)?;
+    let text = decode_text(&bytes).with_context(origin)?;
+    let secret = text.trim();
     ensure!(
         secret.len() >= MIN_SECRET_BYTES && secret.bytes().all(|byte| byte.is_ascii_graphic()),
-        "expected one word of {MIN_SECRET_BYTES} or more ASCII characters"
+        "{}: expected one word of {MIN_SECRET_BYTES} or more ASCII characters",
+        origin()
     );
-    Ok(Sha256::digest(secret).into())
+    Ok(secret.into())
 }
 
 /// `ana+news` is Ana.

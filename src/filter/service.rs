@@ -47,9 +47,9 @@ pub struct Service {
     pub desk: Arc<Desk>,
     loaded: watch::Sender<Arc<Loaded>>,
     authenticator: Authenticator,
-    workers: Workers,
+    pub(super) workers: Workers,
     large_slots: Arc<Semaphore>,
-    deadline: Duration,
+    pub(super) deadline: Duration,
     internal_networks: Networks,
 }
 

@@ -13,5 +13,7 @@ mod progress;
 pub mod transformer;
 pub mod twins;
 pub mod url;
+mod web;
 
 pub use progress::progress_bar;
+pub use web::web_client;

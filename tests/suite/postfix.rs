@@ -1,32 +1,17 @@
 use std::process::Command;
 
 use crate::support::daemon::Daemon;
-use crate::support::postfix::Postfix;
+use crate::support::mail::with_header;
+use crate::support::postfix::{Postfix, behind_postfix};
 use crate::support::program::{Sandbox, run};
 use crate::support::rig::in_own_network;
 use crate::support::{genuine, phishing, repository};
-
-fn behind_postfix(settings: &str, test: impl FnOnce(&Postfix, &Daemon, &Sandbox)) {
-    in_own_network(|| {
-        let sandbox = Sandbox::with_settings(settings);
-        let daemon = Daemon::start(&sandbox);
-        test(&Postfix::before(&daemon, &sandbox), &daemon, &sandbox);
-    });
-}
 
 /// The manual's `postconf` command for this milter address.
 fn documented_command(address: &str) -> String {
     let manual = std::fs::read_to_string(repository("docs/postfix.md")).unwrap();
     let mut commands = manual.lines().filter(|line| line.starts_with("postconf "));
     commands.find(|line| line.contains(address)).unwrap().into()
-}
-
-/// `message` with `header` in place of its own of that name.
-fn with_header(header: &str, message: &[u8]) -> Vec<u8> {
-    let name = header.split_inclusive(':').next().unwrap();
-    let text = String::from_utf8_lossy(message);
-    let renamed = format!("\n{text}").replacen(&format!("\n{name}"), &format!("\nX-Old-{name}"), 1);
-    format!("{header}{renamed}").into()
 }
 
 #[test]

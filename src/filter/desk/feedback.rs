@@ -6,13 +6,13 @@ use anyhow::Context;
 use jiff::Timestamp;
 
 use super::{
-    Actor, Deed, Desk, DeskError, Event, Feedback, Label, Labelled, Record, Report, Trust,
+    Actor, Deed, Desk, DeskError, Entrance, Event, Feedback, Label, Labelled, Record, Report, Trust,
 };
 use crate::filter::campaign::{self, Ruling};
 use crate::filter::{CheckId, RawMessage, lists};
 use crate::mail::{Address, Message};
 use crate::signals::{Authentication, Knowledge};
-use crate::store::{Durability, Entry, Id, List, Minute, Origin, blocking};
+use crate::store::{Entry, Id, List, Minute, Origin, blocking};
 
 /// A mailing to thousands may be reported by hundreds; the analyst needs no more names than this.
 const MAX_REPORTS: usize = 200;
@@ -21,7 +21,8 @@ const MAX_REPORTS: usize = 200;
 struct Subject {
     id: Id,
     raw: Vec<u8>,
-    record: Option<Record>,
+    /// The first is the one that the analyst chose.
+    records: Vec<Record>,
     authentication: Authentication,
     ruling: Option<Ruling>,
     /// What confirming it would put on the blacklist.
@@ -31,22 +32,22 @@ struct Subject {
 impl Subject {
     fn read(
         raw: Vec<u8>,
-        record: Option<Record>,
+        records: Vec<Record>,
         label: Label,
         knowledge: &Knowledge,
     ) -> anyhow::Result<Self> {
         let mut message = Message::read(&raw);
         anyhow::ensure!(
-            record.is_some() || message.is_mail(),
+            !records.is_empty() || message.is_mail(),
             "it is not a mail message"
         );
-        let authentication = match &record {
+        let authentication = match records.last() {
             Some(record) => record.authentication.clone(),
             None => Authentication::topmost(&message.headers),
         };
         let ruling = Ruling::new(label, &message, &authentication);
         message.inspect();
-        let recipients = record.iter().flat_map(|record| &record.recipients);
+        let recipients = records.iter().flat_map(|record| &record.recipients);
         let mut readers = Vec::from_iter(recipients.filter_map(|to| Address::parse(to)));
         readers.extend(
             message
@@ -55,7 +56,7 @@ impl Subject {
                 .iter()
                 .filter_map(|it| it.address.clone()),
         );
-        let reasons = record.iter().flat_map(Record::reasons);
+        let reasons = records.iter().flat_map(Record::reasons);
         let blamed = reasons.filter_map(|it| Some((it.kind.parse().ok()?, it.link.as_deref()?)));
         Ok(Self {
             id: campaign::fingerprint(&message, &raw),
@@ -63,7 +64,7 @@ impl Subject {
             ruling: Some(ruling),
             authentication,
             raw,
-            record,
+            records,
         })
     }
 
@@ -75,7 +76,7 @@ impl Subject {
             authentication: record.authentication.clone(),
             ruling: Ruling::of_record(label, &record),
             entries: Vec::new(),
-            record: Some(record),
+            records: vec![record],
         }
     }
 }
@@ -97,7 +98,12 @@ impl Desk {
             (Err(error), _) => return Err(error),
         };
         let subject = match raw {
-            Some(raw) => self.read(raw, Some(row.record), label).await?,
+            Some(raw) if row.record.entrance == Entrance::Report => {
+                let delivered = self.record_of(&raw).await?;
+                let records = [row.record].into_iter().chain(delivered).collect();
+                self.read(raw, records, label).await?
+            }
+            Some(raw) => self.read(raw, vec![row.record], label).await?,
             None => Subject::logged(row.record, label),
         };
         self.rule(subject, label, by).await?;
@@ -112,8 +118,8 @@ impl Desk {
         by: &Actor,
     ) -> Result<(Id, bool), DeskError> {
         by.ensure_analyst()?;
-        let record = self.record_of(&raw).await?;
-        let subject = self.read(raw, record, label).await?;
+        let records = Vec::from_iter(self.record_of(&raw).await?);
+        let subject = self.read(raw, records, label).await?;
         Ok((subject.id, self.rule(subject, label, by).await?))
     }
 
@@ -134,22 +140,31 @@ impl Desk {
     async fn read(
         &self,
         raw: Vec<u8>,
-        record: Option<Record>,
+        records: Vec<Record>,
         label: Label,
     ) -> anyhow::Result<Subject> {
         let settings = self.settings.clone();
         let load = || blocking(move || Knowledge::load(&settings).map(Arc::new));
         let knowledge = self.knowledge.get_or_try_init(load).await?.clone();
-        blocking(move || Subject::read(raw, record, label, &knowledge)).await
+        blocking(move || Subject::read(raw, records, label, &knowledge)).await
     }
 
     async fn rule(&self, subject: Subject, label: Label, by: &Actor) -> anyhow::Result<bool> {
         let (_turn, labels) = (self.labelling.lock().await, self.labels().await?);
+        // A label that was given to its row alone gives way to one on its bytes.
+        let on_rows = subject.records.iter().filter_map(|it| labels.of(it.id));
+        for on_row in Vec::from_iter(on_rows.filter_map(|it| labels.get(it.id))) {
+            if on_row.bytes == 0 && on_row.labelled.id != subject.id {
+                self.undo(&on_row, by).await?;
+                labels.remove(on_row.labelled.id).await?;
+            }
+        }
         let (id, earlier) = (subject.id, labels.get(subject.id));
-        let row = subject.record.as_ref().map(|it| (it.id, it.verdict));
         let mut logged = earlier.as_ref().map_or(Vec::new(), |it| it.logged.clone());
-        let new_row = row.filter(|row| !logged.contains(row));
-        logged.extend(new_row);
+        for record in &subject.records {
+            let verdict = (record.entrance != Entrance::Report).then_some(record.verdict);
+            logged.extend(Some((record.id, verdict)).filter(|row| !logged.contains(row)));
+        }
         if label == Label::Legitimate {
             for (row, _) in &logged {
                 self.unlist_detections(&row.to_string(), by).await?;
@@ -157,7 +172,7 @@ impl Desk {
         }
         self.close_reports(id, &logged).await?;
         if let Some(same) = earlier.clone().filter(|it| it.labelled.label == label) {
-            if new_row.is_some() {
+            if same.logged != logged {
                 labels.put(Feedback { logged, ..same }, None).await?;
             }
             return Ok(false);
@@ -186,7 +201,10 @@ impl Desk {
             listed,
         };
         labels.put(feedback, Some(subject.raw)).await?;
-        let (row, detail) = (row.map(|(row, _)| row), format!("{label} {id}"));
+        let (row, detail) = (
+            subject.records.first().map(|it| it.id),
+            format!("{label} {id}"),
+        );
         self.audit(by, Deed::Labelled, row, &detail).await;
         if let (Some(campaign), Label::Phishing) = (campaign, label) {
             self.announce(Event::CampaignConfirmed(campaign));
@@ -248,7 +266,7 @@ impl Desk {
         let known = kept.select(|_, copy| copy.notes.fingerprint == fingerprint);
         let id = known.first().copied().unwrap_or(record.id);
         if known.is_empty() {
-            let copied = self.keep_copy(record.clone(), raw, Durability::Synced);
+            let copied = self.keep_copy(record.clone(), raw);
             copied.await.context("cannot keep the reported message")?;
             (kept.change(id, move |notes| notes.fingerprint = fingerprint)).await?;
             self.log.add(record);

@@ -44,8 +44,8 @@ pub struct Feedback {
     pub authentication: crate::signals::Authentication,
     /// Zero if only its row in the log was left to label: then there is nothing to learn from.
     pub bytes: usize,
-    /// Its rows in the log, with the verdicts that they had.
-    pub logged: Vec<(CheckId, Verdict)>,
+    /// Its rows in the log, with the verdicts on which it was delivered or held: a report has none.
+    pub logged: Vec<(CheckId, Option<Verdict>)>,
     /// The blacklist entries that are there because of it.
     pub listed: Vec<Id>,
 }
@@ -98,7 +98,12 @@ impl Labels {
         let mut rows = Vec::new();
         for feedback in locked(&self.index).queue.values() {
             let label = feedback.labelled.label;
-            rows.extend(feedback.logged.iter().map(|&(id, was)| (id, was, label)));
+            rows.extend(
+                feedback
+                    .logged
+                    .iter()
+                    .filter_map(|&(id, was)| Some((id, was?, label))),
+            );
         }
         rows
     }

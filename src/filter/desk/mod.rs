@@ -72,7 +72,7 @@ pub enum DeskError {
 pub struct Desk {
     pub memory: Arc<Memory>,
     pub passes: Passes,
-    settings: Arc<Settings>,
+    pub settings: Arc<Settings>,
     relay: Arc<dyn Relay>,
     log: Arc<Log>,
     trail: Arc<Journal>,

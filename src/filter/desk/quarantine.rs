@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{Actor, Deed, Desk, DeskError, Label, Record, Release, Row, Taken, Trust};
+use super::{Actor, Deed, Desk, DeskError, Entrance, Label, Record, Release, Row, Taken, Trust};
 use crate::filter::campaign::body_digest;
 use crate::filter::{CheckId, RawMessage, Verdict};
 use crate::store::Durability;
@@ -31,12 +31,12 @@ impl Desk {
         let is_wanted = self.settings.quarantine.keep_tagged && record.verdict.is_flagged();
         if is_wanted
             && is_delivered
-            && record.entrance != super::Entrance::Outbound
+            && record.entrance != Entrance::Outbound
             && let Ok(turn) = self.copying.clone().try_acquire_owned()
         {
             let (desk, record, raw) = (self.clone(), record.clone(), raw.clone());
             tokio::spawn(async move {
-                if let Err(error) = desk.keep_copy(record, raw, Durability::Cached).await {
+                if let Err(error) = desk.keep_copy(record, raw).await {
                     tracing::debug!(error = format!("{error:#}"), "kept no copy for review");
                 }
                 drop(turn);
@@ -45,15 +45,20 @@ impl Desk {
         self.log.add(record);
     }
 
-    /// Mail that its readers have may fill only half of the budget, so that mail can still be held.
+    /// Mail that its readers have may fill only part of the budget, so that mail can still be held.
     pub(super) async fn keep_copy(
         &self,
         record: Record,
         raw: Arc<RawMessage>,
-        durability: Durability,
     ) -> anyhow::Result<()> {
-        let kept = self.kept().await?;
-        kept.add(record, raw, self.budget() / 2, durability).await
+        let (budget, durability) = match record.entrance {
+            Entrance::Report => (self.budget() / 4 * 3, Durability::Synced),
+            _ => (self.budget() / 2, Durability::Cached),
+        };
+        self.kept()
+            .await?
+            .add(record, raw, budget, durability)
+            .await
     }
 
     /// Puts a message in quarantine and logs it. Only after `Ok` may it be discarded.
@@ -159,7 +164,7 @@ impl Row {
     pub fn is_releasable(&self) -> bool {
         match &self.label {
             Some(labelled) => labelled.label == Label::Legitimate,
-            None => self.record.verdict == Verdict::Suspicious,
+            None => self.record.verdict == Verdict::Suspicious && !self.is_campaign_confirmed,
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Row {
     /// Why the last release failed.
     pub refusal: Option<String>,
     pub label: Option<Labelled>,
+    /// An analyst has confirmed a message of its campaign as phishing.
+    pub is_campaign_confirmed: bool,
     /// Those that wait for an analyst.
     pub reports: Vec<Report>,
 }
@@ -94,6 +96,9 @@ impl Desk {
                 released: notes.released,
                 refusal: notes.refusal,
                 label: labels.of(record.id),
+                is_campaign_confirmed: record
+                    .campaign
+                    .is_some_and(|it| self.memory.rulings.confirm(it)),
                 reports: notes.reports,
                 record,
             }

@@ -12,6 +12,7 @@ use crate::filter::CheckId;
 use crate::filter::desk::{
     Actor, AuditEntry, Backlog, Deed, Desk, Feedback, Found, Label, Query, Row, Step, Summary,
 };
+use crate::gateways::outgoing::{Courier, Digested};
 use crate::store::Id;
 
 /// A message's bytes, which travel as Base64.
@@ -116,6 +117,19 @@ impl Request for Delete {
 
     async fn answer(self, desk: &Arc<Desk>, by: &Actor) -> Result<()> {
         Ok(desk.delete(self.0, by).await?)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SendDigests {}
+
+impl Request for SendDigests {
+    type Reply = Digested;
+
+    async fn answer(self, desk: &Arc<Desk>, _: &Actor) -> Result<Digested> {
+        Courier::new(&desk.settings)
+            .send_digests(desk, |_| true)
+            .await
     }
 }
 

@@ -121,6 +121,7 @@ requests!(
     Export,
     Release,
     Delete,
+    SendDigests,
     Dismiss,
     LabelRow,
     LabelBytes,

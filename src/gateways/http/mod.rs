@@ -2,6 +2,7 @@
 
 mod api;
 mod guard;
+mod held;
 mod problem;
 
 use std::sync::Arc;
@@ -27,7 +28,9 @@ pub async fn listen(settings: &HttpSettings) -> anyhow::Result<Listener> {
 
 /// After `stop`, returns when the requests that were under way have been answered.
 pub async fn serve(service: Arc<Service>, listener: Listener, stop: CancellationToken) {
+    let held = held::router(service.desk.clone());
     let router = api::router(service).layer(axum::middleware::from_fn(guard::local_only));
+    let router = router.merge(held);
     // Not `axum::serve`, which bounds neither the connections nor how long they may stay silent.
     let converse = |stream| {
         let (router, stop) = (TowerToHyperService::new(router.clone()), stop.clone());

@@ -8,8 +8,9 @@ use super::marks::{self, ArrivedHeaders, Edit};
 use super::protocol::{Options, Reply};
 use super::transaction::{Paths, Transaction};
 use crate::filter::desk::{Entrance, Record, Taken};
-use crate::filter::{CheckId, Checked, Envelope, Purpose, Treatment, Verdict};
+use crate::filter::{CheckId, Checked, Envelope, Purpose, ReportError, Treatment, Verdict};
 use crate::gateways::outgoing::PASS_HEADER;
+use crate::mail::Unreadable;
 use crate::settings::{Action, FailureAction, OutboundAction};
 
 pub enum Outcome {
@@ -20,6 +21,8 @@ pub enum Outcome {
     /// Safe in quarantine, so that the mail server may drop it.
     Held,
     Reject(CheckId),
+    /// A report that its sender must send again in another form.
+    RefuseReport(Unreadable),
     Defer(CheckId),
 }
 
@@ -41,6 +44,7 @@ pub async fn decide(milter: &Milter, transaction: Transaction) -> Outcome {
         paths,
         is_outbound,
         treatment,
+        report_recipients,
         raw,
         arrived,
         ..
@@ -60,6 +64,21 @@ pub async fn decide(milter: &Milter, transaction: Transaction) -> Outcome {
     }
     if policy.is_drill(envelope.client, arrived.drill_secret.as_deref()) {
         return pass(arrived.remove_forged(), "drill");
+    }
+    if report_recipients > 0 {
+        let taken = service.take_report(&raw, &envelope).await;
+        if let Err(ReportError::Failed(error)) = &taken {
+            tracing::warn!(error = format!("{error:#}"), "cannot queue a report");
+        }
+        // Mail that is also for other people is treated as theirs.
+        if report_recipients == paths.recipients.len() {
+            return match taken {
+                Err(ReportError::Unreadable(why)) => {
+                    skip(CheckId::next(), Outcome::RefuseReport(why), "report")
+                }
+                _ => pass(arrived.remove_forged(), "report"),
+            };
+        }
     }
     if is_outbound && policy.actions.outbound == OutboundAction::Skip {
         return pass(arrived.remove_forged(), "outbound");
@@ -169,7 +188,7 @@ fn log(
         Outcome::Tag(_) => "tag",
         Outcome::Pass(_) => "pass",
         Outcome::Held => "quarantine",
-        Outcome::Reject(_) => "reject",
+        Outcome::Reject(_) | Outcome::RefuseReport(_) => "reject",
         Outcome::Defer(_) => "defer",
     };
     // The sender's text is given as strings, which both formats quote and escape.
@@ -208,6 +227,10 @@ impl Outcome {
             Self::Held => return connection.queue(Reply::Discard),
             Self::Reject(id) => {
                 let text = format!("550 5.7.1 Message refused, id {id}");
+                return connection.queue(Reply::Refuse(&text));
+            }
+            Self::RefuseReport(why) => {
+                let text = format!("550 5.6.0 Report not taken: {why}");
                 return connection.queue(Reply::Refuse(&text));
             }
             Self::Defer(id) => {

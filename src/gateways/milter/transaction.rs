@@ -36,6 +36,8 @@ pub struct Transaction {
     pub is_outbound: bool,
     /// What the recipients have asked for; `None` before the first.
     pub treatment: Option<Treatment>,
+    /// How many of the recipients are the report address.
+    pub report_recipients: usize,
     pub raw: RawMessage,
     /// How much of `raw` is headers; `None` until they have ended.
     header_bytes: Option<usize>,
@@ -53,6 +55,7 @@ impl Transaction {
             paths,
             is_outbound,
             treatment: None,
+            report_recipients: 0,
             raw: RawMessage::default(),
             header_bytes: None,
             arrived: ArrivedHeaders::default(),
@@ -80,6 +83,12 @@ impl Transaction {
         let differs = *self.treatment.get_or_insert(wanted) != wanted;
         if differs && may_refuse && !self.is_outbound {
             return false;
+        }
+        // A bounce quotes a message without reporting it.
+        let takes_reports = |to: &Address| policy.takes_reports(&to.local, Some(&to.domain));
+        if self.envelope.sender.is_some() && address.as_ref().is_some_and(takes_reports) {
+            self.report_recipients += 1;
+            self.needs_body = true;
         }
         if self.paths.recipients.len() < MAX_RECIPIENTS {
             let path = self.paths.read(recipient);

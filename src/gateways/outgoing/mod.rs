@@ -1,6 +1,10 @@
-//! Mail that the daemon sends, through `smtp.relay`.
+//! What the daemon sends: mail, through `smtp.relay`, and the webhook.
 
+mod links;
+mod notices;
 mod release;
+mod schedule;
+mod webhook;
 
 use std::time::Duration;
 
@@ -9,6 +13,11 @@ use lettre::transport::smtp::client::AsyncSmtpConnection;
 use lettre::transport::smtp::extension::{ClientId, Extension};
 
 use crate::settings::{Settings, SmtpSettings};
+
+pub use links::{LinkKey, Ticket};
+pub use notices::{Digested, described};
+pub use schedule::Schedule;
+pub use webhook::Webhook;
 
 /// Carries the pass with which our own mail gets by our own milter, which removes it.
 pub const PASS_HEADER: &str = "X-Phishweir-Pass";

@@ -1,12 +1,10 @@
 //! Finds a pre-trained model's files in a folder, or fetches them from Hugging Face.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::learn::progress_bar;
+use crate::learn::{progress_bar, web_client};
 use crate::settings::Settings;
 
 const HUB: &str = "https://huggingface.co";
@@ -38,21 +36,8 @@ pub fn model_folder(name: &str, files: &[&str], settings: &Settings) -> anyhow::
 }
 
 fn download(url: &str, folder: &Path, name: &str) -> anyhow::Result<()> {
-    #[expect(
-        deprecated,
-        reason = "ring is the provider that the whole program is built with"
-    )]
-    let provider = tokio_rustls::rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(provider))
-        .build();
-    let body = ureq::get(url)
-        .config()
-        .tls_config(tls)
-        .build()
-        .call()?
-        .into_body();
+    let client = web_client().build().new_agent();
+    let body = client.get(url).call()?.into_body();
     let bar = progress_bar(name, body.content_length().unwrap_or_default() as usize);
     std::fs::create_dir_all(folder)
         .with_context(|| format!("cannot write to {}: set cache_dir", folder.display()))?;

@@ -7,6 +7,17 @@ use super::daemon::Daemon;
 
 /// The status and the JSON of the response to a `request` such as `POST /v1/scan`.
 pub fn ask(daemon: &Daemon, request: &str, headers: &[(&str, &str)], body: &[u8]) -> (u16, Value) {
+    let (status, text) = fetch(daemon, request, headers, body);
+    (status, serde_json::from_str(&text).unwrap())
+}
+
+/// The same, for a response in any text.
+pub fn fetch(
+    daemon: &Daemon,
+    request: &str,
+    headers: &[(&str, &str)],
+    body: &[u8],
+) -> (u16, String) {
     let (method, path) = request.split_once(' ').unwrap();
     let mut request = ureq::http::Request::builder()
         .method(method)
@@ -22,6 +33,6 @@ pub fn ask(daemon: &Daemon, request: &str, headers: &[(&str, &str)], body: &[u8]
         .build()
         .new_agent();
     let mut response = agent.run(request.body(body).unwrap()).unwrap();
-    let json = serde_json::from_reader(response.body_mut().as_reader()).unwrap();
-    (response.status().as_u16(), json)
+    let text = response.body_mut().read_to_string().unwrap();
+    (response.status().as_u16(), text)
 }

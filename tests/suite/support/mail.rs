@@ -54,3 +54,11 @@ pub fn carrying(name: &str, content: impl AsRef<[u8]>) -> Message {
     message.inspect();
     message
 }
+
+/// `message` with `header` in place of its own of that name.
+pub fn with_header(header: &str, message: &[u8]) -> Vec<u8> {
+    let name = header.split_inclusive(':').next().unwrap();
+    let text = String::from_utf8_lossy(message);
+    let renamed = format!("\n{text}").replacen(&format!("\n{name}"), &format!("\nX-Old-{name}"), 1);
+    format!("{header}{renamed}").into()
+}

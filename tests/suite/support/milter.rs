@@ -126,7 +126,8 @@ impl MilterClient {
         loop {
             let (letter, data) = self.reply();
             let text = |from| String::from_utf8_lossy(&data[from..data.len() - 1]).into_owned();
-            if let b'c' | b'y' = letter {
+            if let b'c' | b'd' | b'y' = letter {
+                answer.is_discarded = letter == b'd';
                 answer.refusal = (letter == b'y').then(|| text(0));
                 return answer;
             }
@@ -183,6 +184,7 @@ impl MilterClient {
 pub struct Answer {
     /// The SMTP reply, unless the message was accepted.
     pub refusal: Option<String>,
+    pub is_discarded: bool,
     pub added: Vec<(String, String)>,
     /// A name, an index, and a value that is empty for a deletion.
     pub changed: Vec<(String, u32, String)>,

@@ -1,6 +1,7 @@
 //! Running the real program, and the servers around it.
 
 pub mod daemon;
+pub mod desk;
 pub mod dns;
 pub mod http;
 pub mod mail;

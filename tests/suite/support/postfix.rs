@@ -6,8 +6,16 @@ use std::process::Command;
 
 use super::daemon::Daemon;
 use super::program::{Sandbox, run};
-use super::rig::Server;
+use super::rig::{Server, in_own_network};
 use super::{PATIENCE, wait_for};
+
+pub fn behind_postfix(settings: &str, test: impl FnOnce(&Postfix, &Daemon, &Sandbox)) {
+    in_own_network(|| {
+        let sandbox = Sandbox::with_settings(settings);
+        let daemon = Daemon::start(&sandbox);
+        test(&Postfix::before(&daemon, &sandbox), &daemon, &sandbox);
+    });
+}
 
 pub struct Postfix(Server);
 
@@ -43,6 +51,18 @@ impl Postfix {
         let mut command = Command::new("/usr/sbin/sendmail");
         command.arg("-C").arg(self.0.dir.join("postfix/etc"));
         run(command.args(["-i", user]), message).success();
+    }
+
+    /// Waits until Postfix has nothing left to deliver, and removes all of the user's mail.
+    pub fn take_all(&self, user: &str) -> Vec<Delivered> {
+        let queues = ["incoming", "active"].map(|it| self.0.dir.join("postfix/queue").join(it));
+        let is_empty = |folder: &std::path::PathBuf| folder.read_dir().unwrap().next().is_none();
+        wait_for("the queue to empty", || {
+            queues.iter().all(is_empty).then_some(())
+        });
+        let inbox = self.0.dir.join("mail").join(user).join("new");
+        let count = inbox.read_dir().unwrap().count();
+        (0..count).map(|_| self.take_mail(user)).collect()
     }
 
     /// Waits for a message in the user's mailbox, and removes it.

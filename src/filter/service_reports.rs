@@ -1,0 +1,57 @@
+//! Mail to the report address: the messages attached to it go before an analyst.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::desk::{Actor, Entrance, Record, Taken};
+use super::{Envelope, Purpose, RawMessage, Service, campaign};
+use crate::mail::{Unreadable, attached_originals};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReportError {
+    /// The reporter's to put right.
+    #[error(transparent)]
+    Unreadable(#[from] Unreadable),
+    #[error(transparent)]
+    Failed(#[from] anyhow::Error),
+}
+
+impl Service {
+    /// Nothing of the report itself is kept but the name of who sent it.
+    pub async fn take_report(
+        self: &Arc<Self>,
+        report: &RawMessage,
+        envelope: &Envelope,
+    ) -> Result<(), ReportError> {
+        if !report.is_whole() {
+            return Err(Unreadable::TooLarge.into());
+        }
+        let (bytes, deadline) = (report.bytes().to_vec(), Instant::now() + self.deadline);
+        let originals = self
+            .workers
+            .run(deadline, move || attached_originals(&bytes));
+        let originals = originals.await.map_err(anyhow::Error::from)??;
+
+        let sender = envelope.sender.as_ref().map(ToString::to_string);
+        let reporter = Actor::recipient(envelope.user.clone().or(sender).unwrap_or_default());
+        let envelope = Envelope {
+            recipients: Vec::from_iter(envelope.sender.clone()),
+            ..Envelope::default()
+        };
+        for original in originals {
+            let raw = original.as_slice().into();
+            let mut checked = self.check(raw, &envelope, Purpose::Inquiry).await;
+            checked.campaign = checked.message.as_ref().map(campaign::key);
+            let record = Record::new(&checked, &envelope, Entrance::Report, Taken::None);
+            let Some(message) = &checked.message else {
+                return Err(anyhow::anyhow!(record.explanation).into());
+            };
+            let queued = self
+                .desk
+                .report(record, message, checked.raw.clone(), &reporter);
+            queued.await?;
+        }
+        Ok(())
+    }
+}

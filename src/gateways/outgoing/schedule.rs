@@ -1,0 +1,92 @@
+//! When digests and warnings go out. A restart neither repeats nor postpones them.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::Courier;
+use crate::filter::desk::{Desk, days};
+use crate::store::{self, Durability};
+
+/// Also how soon a failure is tried again.
+const LOOK_EVERY: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Done {
+    digests: Timestamp,
+    /// The recipients whose digest the relay did not take.
+    owed: Vec<String>,
+    warning: Timestamp,
+}
+
+pub struct Schedule {
+    desk: Arc<Desk>,
+    courier: Courier,
+    done: Done,
+}
+
+impl Schedule {
+    pub fn new(desk: Arc<Desk>) -> anyhow::Result<Self> {
+        let settings = &desk.settings;
+        ensure!(
+            settings.digest.every_hours == 0 || settings.http.public_url.is_some(),
+            "`digest.every_hours` needs `http.public_url`, for the links in digests"
+        );
+        Ok(Self {
+            courier: Courier::new(settings),
+            done: store::load_value(&file(&settings.state_dir))?.unwrap_or_default(),
+            desk,
+        })
+    }
+
+    pub async fn run(mut self, stop: CancellationToken) {
+        loop {
+            let before = self.done.clone();
+            let results = [self.digests().await, self.warning().await];
+            let saved = (self.done != before).then(|| {
+                let file = file(&self.desk.settings.state_dir);
+                store::save_value(&file, &self.done, Durability::Synced)
+            });
+            for error in results.into_iter().chain(saved).filter_map(Result::err) {
+                let error = format!("{error:#}");
+                tracing::warn!(error, "cannot send digests or warnings; will try again");
+            }
+            let pause = stop.run_until_cancelled(tokio::time::sleep(LOOK_EVERY));
+            if pause.await.is_none() {
+                return;
+            }
+        }
+    }
+
+    async fn digests(&mut self) -> anyhow::Result<()> {
+        let (now, hours) = (Timestamp::now(), self.desk.settings.digest.every_hours);
+        let is_time = self.done.digests + SignedDuration::from_hours(hours.into()) <= now;
+        if hours > 0 && (is_time || !self.done.owed.is_empty()) {
+            let is_due = |to: &str| is_time || self.done.owed.iter().any(|owed| owed == to);
+            let digested = self.courier.send_digests(&self.desk, is_due).await?;
+            self.done.owed = digested.failed.into_keys().collect();
+            if is_time {
+                self.done.digests = now;
+            }
+        }
+        Ok(())
+    }
+
+    async fn warning(&mut self) -> anyhow::Result<()> {
+        let now = Timestamp::now();
+        if self.done.warning + days(1) <= now && self.courier.warn_of_expiry(&self.desk).await? {
+            self.done.warning = now;
+        }
+        Ok(())
+    }
+}
+
+fn file(state_dir: &Path) -> std::path::PathBuf {
+    state_dir.join("notices")
+}

@@ -1,0 +1,124 @@
+//! Posts the log and the audit trail to a SIEM. It follows their files and remembers how far it
+//! has come, so mail never waits for it, and an outage loses nothing.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use hmac::Mac;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::links::signer;
+use crate::filter::desk::{AuditEntry, Desk, Record};
+use crate::filter::read_secret;
+use crate::learn::web_client;
+use crate::store::{self, Day, Durability, Position, blocking};
+
+const BATCH: usize = 200;
+const PATIENCE: Duration = Duration::from_secs(20);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Posted {
+    log: Position,
+    audit: Position,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Event<'a> {
+    Verdict(&'a Record),
+    Audit(&'a AuditEntry),
+}
+
+pub struct Webhook {
+    desk: Arc<Desk>,
+    url: Url,
+    secret: String,
+    client: ureq::Agent,
+    file: PathBuf,
+    posted: Posted,
+}
+
+impl Webhook {
+    /// `None` if there is no `webhook.url`.
+    pub fn new(desk: Arc<Desk>) -> anyhow::Result<Option<Self>> {
+        let settings = &desk.settings.webhook;
+        let Some(url) = &settings.url else {
+            return Ok(None);
+        };
+        let secret_file = settings.secret_file.as_ref();
+        let secret_file = secret_file.context("`webhook.url` needs `webhook.secret_file`")?;
+        let (file, today) = (
+            desk.settings.state_dir.join("webhook"),
+            Day::of(Timestamp::now()),
+        );
+        let client = web_client().timeout_global(Some(PATIENCE)).max_redirects(0);
+        Ok(Some(Self {
+            url: url.0.clone(),
+            secret: read_secret(secret_file, "webhook.secret_file")?,
+            client: client.build().new_agent(),
+            posted: store::load_value(&file)?.unwrap_or(Posted {
+                log: today.start(),
+                audit: today.start(),
+            }),
+            file,
+            desk,
+        }))
+    }
+
+    pub async fn run(mut self, stop: CancellationToken) {
+        let mut pause = Duration::ZERO;
+        while let Some(posted) = stop.run_until_cancelled(self.post_after(pause)).await {
+            pause = match posted {
+                Ok(BATCH..) => Duration::ZERO,
+                Ok(_) => LOOK_EVERY,
+                Err(error) => {
+                    let error = format!("{error:#}");
+                    tracing::warn!(error, "cannot post to the webhook; will try again");
+                    (pause * 2).clamp(LOOK_EVERY, LONGEST_PAUSE)
+                }
+            };
+        }
+    }
+
+    /// Gives the number of events.
+    async fn post_after(&mut self, pause: Duration) -> anyhow::Result<usize> {
+        tokio::time::sleep(pause).await;
+        let (desk, from) = (&self.desk, self.posted);
+        let with_clean = desk.settings.webhook.clean;
+        let (records, log) = desk.follow_log(from.log, BATCH, with_clean).await?;
+        let (deeds, audit) = desk.follow_audit_trail(from.audit, BATCH).await?;
+        let verdicts = records.iter().map(Event::Verdict);
+        let events = Vec::from_iter(verdicts.chain(deeds.iter().map(Event::Audit)));
+        if events.is_empty() {
+            self.posted = Posted { log, audit };
+            return Ok(0);
+        }
+        self.post(serde_json::to_string(&events)?).await?;
+        self.posted = Posted { log, audit };
+        let (file, posted) = (self.file.clone(), self.posted);
+        blocking(move || store::save_value(&file, &posted, Durability::Synced)).await?;
+        Ok(events.len())
+    }
+
+    async fn post(&self, body: String) -> anyhow::Result<()> {
+        let time = Timestamp::now().as_second();
+        let signed = signer(self.secret.as_bytes(), format!("{time}.{body}").as_bytes());
+        let signature = format!(
+            "t={time},v1={}",
+            hex::encode(signed.finalize().into_bytes())
+        );
+        let request = (self.client.post(self.url.as_str()))
+            .content_type("application/json")
+            .header("X-Phishweir-Signature", signature);
+        let status = blocking(move || Ok(request.send(body)?.status())).await?;
+        ensure!(status.is_success(), "it answered {status}");
+        Ok(())
+    }
+}
