@@ -108,7 +108,7 @@ fn a_senders_text_arrives_in_short_seven_bit_lines() {
         );
         let mail = postfix.deliver(message.as_bytes());
         let explanation = mail.header("X-Phishweir-Explanation");
-        assert!(explanation.contains("März"), "{explanation}");
+        assert!(explanation.contains("üüü"), "{explanation}");
         assert_eq!(daemon.logged("kind", "inbound")["explanation"], explanation);
 
         let text = String::from_utf8(mail.raw).unwrap();
