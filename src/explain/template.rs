@@ -3,6 +3,7 @@
 use crate::signals::{Family, Finding, Kind, Role, Slot};
 
 const LONGEST_SLOT: usize = 60;
+const FILE_OPENING: usize = 30;
 /// A finding that added less than this is not worth the reader's time.
 const WORTH_SAYING: f32 = 0.25;
 
@@ -49,6 +50,11 @@ fn clean(slot: Slot, text: &str) -> String {
     let short: String = match plain.len().checked_sub(LONGEST_SLOT) {
         None | Some(0) => plain.into_iter().collect(),
         Some(_) if slot == Slot::Name => plain[..LONGEST_SLOT].iter().chain(&['~']).collect(),
+        Some(excess) if slot == Slot::File => plain[..FILE_OPENING]
+            .iter()
+            .chain(&['~'])
+            .chain(&plain[excess + FILE_OPENING..])
+            .collect(),
         Some(excess) => ['~'].iter().chain(&plain[excess..]).collect(),
     };
     let defanged = if slot == Slot::File {

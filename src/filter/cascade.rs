@@ -218,8 +218,12 @@ impl Filter {
             .iter()
             .enumerate()
             .filter(|(_, link)| link.is_offered());
+        // On a shortener, a form or a file service, every link looks the same.
         let unknown = offered.clone().filter(|(_, link)| {
-            link.is_unknown() && link.owner != Owner::Service(Service::Shortener)
+            matches!(
+                link.owner,
+                Owner::Stranger | Owner::Service(Service::FreeHosting | Service::Ipfs)
+            )
         });
         let chosen: Vec<usize> = (unknown
             .chain(offered.filter(|(_, link)| is_senders(link)).take(1)))

@@ -138,7 +138,9 @@ fn tells_another_story(other: &str, message: &Message) -> bool {
                 .split([' ', '\n', '\r', '，', '。', '、']);
             // The first and last may be halves of words.
             let mut words = words.skip(usize::from(at > 0)).peekable();
-            std::iter::from_fn(|| words.next().filter(|_| words.peek().is_some())).find(is_word)
+            std::iter::from_fn(|| words.next().filter(|_| words.peek().is_some()))
+                .map(|word| word.trim_end_matches(['.', ',', ':', '!', '?']))
+                .find(is_word)
         })
         .collect();
     sample.dedup();

@@ -19,7 +19,7 @@ const VERSION: u32 = 1;
 /// The log-odds of a message with no findings, before training.
 const PRIOR_BIAS: f32 = -3.8;
 /// Wording counts in full at these log-odds of a text model.
-const SURELY_PHISHING: f32 = 6.0;
+const SURELY_PHISHING: f32 = 5.5;
 const SURELY_ORDINARY: f32 = 5.0;
 /// Wording makes a lure between these log-odds. Even odds mean only that the model cannot tell.
 const NO_LURE: f32 = -1.0;

@@ -27,12 +27,13 @@ pub struct CaseLink<'a> {
     pub owner: Owner,
     /// The URL model's log-odds, if it read this link.
     pub risk: Option<f32>,
+    is_offered: bool,
 }
 
 impl CaseLink<'_> {
     /// Whether the sender put this link before the reader, rather than quoting or hiding it.
     pub fn is_offered(&self) -> bool {
-        !matches!(self.link.place, LinkPlace::Quoted | LinkPlace::Unseen)
+        self.is_offered
     }
 
     /// Whether the link hides its target behind words or a picture.
@@ -166,10 +167,17 @@ impl<'a> Case<'a> {
             let owner = *by_host
                 .entry((link.url.host_str(), service, is_button(link)))
                 .or_insert_with(|| case.owner_of(link, service));
+            // Where the two versions differ, some readers see the other one, and its links.
+            let is_offered = match link.place {
+                LinkPlace::Quoted => false,
+                LinkPlace::Unseen => !message.other_text.is_empty(),
+                _ => true,
+            };
             CaseLink {
                 link,
                 owner,
                 risk: None,
+                is_offered,
             }
         };
         case.links = message.links.iter().map(owned).collect();
@@ -208,6 +216,13 @@ impl<'a> Case<'a> {
         let is_readers = self.is_own(domain) && (is_certain || !is_button(link))
             || list.is_some_and(|list| list.domain.site() == domain.site()) && !is_button(link);
         match service {
+            _ if self.is_authenticated
+                && !self.has_free_mail
+                && self.has_borrowed_address
+                && self.sender == Some(domain) =>
+            {
+                Owner::Sender
+            }
             Some(service) if is_user_content => Owner::Service(service),
             _ if self.is_senders(domain) => Owner::Sender,
             Some(service) => Owner::Service(service),
@@ -330,6 +345,44 @@ impl<'a> Case<'a> {
             .map(|sender| label_of(sender.site()).replace('-', ""))
             .unwrap_or_default();
         label.len() >= 4 && self.subject_words.concat().contains(&label)
+    }
+
+    /// The sender signs only as "Support" or the like, which claims nothing.
+    pub(super) fn has_only_an_office(&self) -> bool {
+        !self.name_words.is_empty()
+            && self
+                .name_words
+                .iter()
+                .all(|word| self.knowledge.cues.office(word).is_some())
+    }
+
+    /// Whether a link opens the sender's own corner of a supplier's site: `firm.supplier.example`.
+    pub(super) fn is_senders_tenancy(&self, link: &CaseLink) -> bool {
+        let (Some(author), Some(host)) = (self.message.headers.author(), &link.link.domain) else {
+            return false;
+        };
+        let tenant = label_of(host.as_str());
+        let is_named_so = |domain: &Domain| {
+            let label = label_of(domain.site());
+            label.len() >= 5 && tenant.starts_with(label)
+        };
+        self.is_authenticated
+            && match link.owner {
+                // Whoever breaks into a firm's mailbox can put up a free page under the firm's name.
+                Owner::Service(Service::FreeHosting) => {
+                    self.has_free_mail
+                        && self.is_from_person()
+                        && tenant.len() >= 6
+                        && author.local.replace('.', "").contains(tenant)
+                }
+                Owner::Stranger | Owner::Service(Service::FileSharing) => {
+                    host.as_str() != host.site()
+                        && !self.has_borrowed_address
+                        && is_named_so(&author.domain)
+                }
+                Owner::Service(Service::FormBuilder) => self.customer().is_some_and(is_named_so),
+                _ => false,
+            }
     }
 
     /// Whether the sender's domain is a listed brand's, whoever really sent the message.

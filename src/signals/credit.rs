@@ -47,8 +47,10 @@ fn own_links(case: &Case) -> Option<Finding> {
         case.name_fits_domain() || !case.sender_brands.is_empty() || case.is_own(&sender.domain);
     let named = if fits {
         1.0
-    } else if case.name.is_empty() {
+    } else if case.name.is_empty() || case.is_from_person() {
         0.7
+    } else if case.has_only_an_office() {
+        0.4
     } else {
         0.15
     };

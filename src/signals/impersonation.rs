@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::brands::{BrandId, HostParts, Likeness};
 use super::cues::Office;
 use super::spelling::{label_of, outline, words};
-use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot};
+use super::{Case, CaseLink, Finding, Kind, Outcome, Owner, Service, Slot};
 use crate::mail::Domain;
 
 /// How much of the text's start, and of what follows a copyright sign, can name the author.
@@ -43,6 +43,11 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
         case.knowledge.cues.office(word).is_some() || word.len() < 3 || word.parse::<u64>().is_ok()
     };
     let is_own_name = case.name_fits_domain() || case.is_from_person();
+    let mailbox = case
+        .message
+        .headers
+        .author()
+        .map_or("", |author| &author.local);
     let spelt_out = case
         .name
         .split([' ', '@'])
@@ -60,10 +65,14 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
             .iter()
             .chain(&case.name_words[naming.words.end..]);
         let stands_alone = others.clone().next().is_none();
+        // Any brand can be somebody's surname or trade; then the mailbox has their own name.
+        let is_persons = others
+            .clone()
+            .any(|word| !is_office(word) && mailbox.contains(word.as_str()));
         let strength = match (naming.ambiguous, others.all(is_office)) {
             (false, true) => 1.0,
             // "Norton Family Dental" at its own domain is nobody's imitation.
-            (false, false) if case.name_fits_domain() => 0.3,
+            (false, false) if case.name_fits_domain() || is_persons => 0.3,
             (false, false) => 0.8,
             (true, false) if is_own_name || !is_named_in_content(case, naming.brand) => {
                 return None;
@@ -109,8 +118,11 @@ fn letterhead(case: &Case) -> Vec<String> {
         .map(|attachment| &attachment.text)
         .take(2);
     let openings = [&case.message.text].into_iter().chain(carried);
+    let openings = openings
+        .flat_map(|text| text[..text.floor_char_boundary(LETTERHEAD_BYTES)].split_whitespace());
     openings
-        .flat_map(|text| words(&text[..text.floor_char_boundary(LETTERHEAD_BYTES)]))
+        .filter(|word| !word.contains(['/', '@']))
+        .flat_map(words)
         .collect()
 }
 
@@ -168,6 +180,16 @@ fn brand_in_content(case: &Case) -> Option<Finding> {
         .or_else(|| Some((named(&mailbox)?, 0.8)))
         .or_else(|| Some((named(&case.subject_words)?, 0.7)))
         .or_else(|| Some((named(&letterhead(case))?, 0.5)))?;
+    let is_theirs = |link: &CaseLink| {
+        link.link
+            .domain
+            .as_ref()
+            .is_some_and(|domain| brands.owns(brand, domain))
+    };
+    // A forwarded notice, or an invitation to a meeting, leads to the brand that it names.
+    if case.offered_links().any(is_theirs) && !case.offered_links().any(CaseLink::is_unknown) {
+        return None;
+    }
     Some(about_brand(Kind::BrandInContent, brands.name(brand), case).scaled(strength))
 }
 

@@ -95,7 +95,7 @@ kinds! {
     Sender {
         UnreadableSender Deception 2.0, 1.8 "has no single valid sender address";
         OfficeOnFreeMail Deception 1.2, 2.0 "signs as an organisation but comes from a personal mailbox at {sender}";
-        FreeMailSender Hint 0.2, 0.8 "comes from a personal mailbox at {sender}";
+        FreeMailSender Hint 0.2, 1.0 "comes from a personal mailbox at {sender}";
         SenderOnSharedHost Deception 1.0, 1.4 "comes from {sender}, a service where anyone can get an address";
         ThrowawaySender Hint 1.0, 1.2 "comes from a throwaway-looking address at {sender}";
         RiskySenderDomain Hint 0.5, 0.8 "comes from {sender}, a name like those that phishing uses";

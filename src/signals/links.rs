@@ -74,9 +74,14 @@ fn foreign(case: &Case) -> Option<Finding> {
     let is_open_about_itself = case.name_fits_domain() || case.is_verified_brand();
     let (link, strength) = match links
         .clone()
-        .find(|link| link.is_unknown() && !is_tracker(link, case))
+        .find(|link| link.is_unknown() && !is_suppliers(link, case))
     {
         Some(link) if has_own => (link, 0.4),
+        Some(link)
+            if case.is_from_person() && link.owner == Owner::Service(Service::FileSharing) =>
+        {
+            (link, 0.5)
+        }
         // People pass on other sites' links all day; a firm's notices lead to the firm.
         Some(link) if case.is_authenticated && (case.is_from_person() || is_open_about_itself) => {
             (link, 0.7)
@@ -85,7 +90,7 @@ fn foreign(case: &Case) -> Option<Finding> {
         None => {
             let link = links
                 .clone()
-                .find(|link| !has_own && is_tracker(link, case))?;
+                .find(|link| !has_own && is_suppliers(link, case))?;
             (link, if is_open_about_itself { 0.15 } else { 0.7 })
         }
     };
@@ -96,8 +101,9 @@ fn foreign(case: &Case) -> Option<Finding> {
     )
 }
 
-/// A listed click tracker, or a host named like one in a newsletter from a sender who is proved.
-fn is_tracker(link: &CaseLink, case: &Case) -> bool {
+/// A host that works for the sender: a listed click tracker, one named like a tracker in a proved
+/// sender's newsletter, or a supplier's site under the sender's name.
+fn is_suppliers(link: &CaseLink, case: &Case) -> bool {
     const NAMES: [&str; 10] = [
         "click", "clicks", "link", "links", "track", "tracking", "trk", "email", "cta", "ablink",
     ];
@@ -107,6 +113,7 @@ fn is_tracker(link: &CaseLink, case: &Case) -> bool {
         domain.as_str() != domain.site() && NAMES.contains(&label_of(domain.as_str()))
     });
     link.owner == Owner::Service(Service::ClickTracker)
+        || case.is_senders_tenancy(link)
         || link.owner == Owner::Stranger && is_newsletter && is_named_so
 }
 
@@ -117,7 +124,7 @@ fn risky(case: &Case) -> Option<Finding> {
         .max_by(|a, b| a.1.total_cmp(&b.1))?;
 
     // Honest sign-in and tracking links look much like the phishing ones that copy them.
-    let doubt = if link.is_unknown() && !is_tracker(link, case) {
+    let doubt = if link.is_unknown() && !is_suppliers(link, case) {
         1.0
     } else {
         0.5
@@ -127,7 +134,7 @@ fn risky(case: &Case) -> Option<Finding> {
 
 fn on_service(case: &Case) -> Option<Finding> {
     let on_service = case.offered_links().filter_map(|link| match link.owner {
-        Owner::Service(service) => Some((service, link)),
+        Owner::Service(service) if !case.is_senders_tenancy(link) => Some((service, link)),
         _ => None,
     });
     let (service, link) = on_service.min_by_key(|(service, _)| *service)?;
@@ -164,7 +171,7 @@ fn mismatch(case: &Case) -> Option<Finding> {
         let is_trusted_name =
             case.is_own(shown) || case.knowledge.brands.owners(shown).next().is_some();
         let strength = match (
-            link.is_unknown() && !is_tracker(link, case),
+            link.is_unknown() && !is_suppliers(link, case),
             is_trusted_name,
         ) {
             (true, _) if case.is_senders(shown) && case.is_authenticated => return None,

@@ -148,15 +148,19 @@ fn unrelated_name(case: &Case) -> Option<Finding> {
     }
     // A firm whose own name is in the subject, or that writes as "Support", hides nothing.
 
-    let only_an_office = case
-        .name_words
-        .iter()
-        .all(|word| case.knowledge.cues.office(word).is_some());
+    let is_tenant = case
+        .sender
+        .is_some_and(|sender| case.name_fits(&label_of(sender.as_str()).replace('-', "")));
 
     let strength = match () {
         () if case.names_itself_in_subject() => return None,
-        () if case.is_from_person() || case.customer().is_some() => 0.3,
-        () if only_an_office || !case.name_words.iter().any(|word| word.is_ascii()) => 0.6,
+        () if case.is_from_person() || is_tenant || case.customer().is_some() => 0.3,
+        () if case.has_only_an_office() && !case.offered_links().any(|link| link.is_unknown()) => {
+            0.4
+        }
+        () if case.has_only_an_office() || !case.name_words.iter().any(|word| word.is_ascii()) => {
+            0.6
+        }
         () => 1.0,
     };
     Some(

@@ -17,8 +17,8 @@ pub enum Service {
     FormBuilder,
     #[serde(rename = "shorteners")]
     Shortener,
-    FileSharing,
     FreeHosting,
+    FileSharing,
     Chat,
     #[serde(rename = "click_trackers")]
     ClickTracker,
