@@ -15,6 +15,7 @@ mod train;
 mod train_transformer;
 mod train_url;
 mod url;
+mod user;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -39,7 +40,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the daemon: the milter and the HTTP API
+    /// Run the daemon: the milter, the review page and the HTTP API
     Serve,
     /// Judge stored mail. Changes nothing and needs no daemon
     Scan(scan::Args),
@@ -68,6 +69,8 @@ enum Command {
     Audit(desk::Listing),
     /// Summarise a period, by default the last seven days
     Report(desk::report::Args),
+    /// Show and change who may use the review page and the API
+    User(user::Args),
     /// Print the settings in force
     Settings,
     /// Download ONNX Runtime, which runs the neural models
@@ -103,6 +106,7 @@ impl Cli {
             Command::Log(args) => desk::log::run(args, View::All, &settings),
             Command::Audit(listing) => desk::log::audit(&listing, &settings),
             Command::Report(args) => desk::report::run(&args, &settings),
+            Command::User(args) => user::run(args, &settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);
                 Ok(())

@@ -74,7 +74,7 @@ async fn serve(
     let milter = Milter::new(settings, service.clone());
     let (schedule, webhook) = (Schedule::new(desk.clone())?, Webhook::new(desk.clone())?);
     let milter_listener = milter.listen().await?;
-    let http_listener = http::listen(&settings.http).await?;
+    let http_listener = http::Server::listen(&settings.http).await?;
     let admin_listener = admin::listen(&settings.state_dir)?;
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
@@ -86,7 +86,7 @@ async fn serve(
     let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
     tasks.spawn(reloader.serve(service.clone(), stop.clone()));
     tasks.spawn(milter.serve(milter_listener, stop.clone()));
-    tasks.spawn(http::serve(service, http_listener, stop.clone()));
+    tasks.spawn(http_listener.serve(service, stop.clone()));
     tasks.spawn(admin::serve(desk.clone(), admin_listener, stop.clone()));
     tasks.spawn(desk.memory.clone().maintain(stop.clone()));
     tasks.spawn(desk.maintain(stop.clone()));

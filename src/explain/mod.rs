@@ -1,5 +1,7 @@
-//! The sentence that says why.
+//! The sentence that says why, and the words that counted.
 
+mod highlight;
 mod template;
 
+pub use highlight::{Highlights, Piece};
 pub use template::{Tone, detail, sentence};

@@ -32,7 +32,7 @@ const ASKING_DOUBT: f32 = 0.35;
 pub struct Filter {
     pub knowledge: Knowledge,
     pub scale: Scale,
-    ngram: NgramModel,
+    pub ngram: NgramModel,
     urls: Option<UrlModel>,
     transformer: Option<Transformer>,
     /// Why the neural models are not running, if they are not.

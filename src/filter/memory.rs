@@ -23,6 +23,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(5);
 const SAVES_PER_SWEEP: u32 = 720;
 
 pub struct Memory {
+    pub accounts: crate::store::Accounts,
     blacklist: Listing,
     allowlist: Listing,
     pub(super) rulings: Rulings,
@@ -117,6 +118,7 @@ impl Memory {
         Ok(Self {
             blacklist: Listing::load(store.clone(), List::Black).await?,
             allowlist: Listing::load(store.clone(), List::Allow).await?,
+            accounts: crate::store::Accounts::new(store.clone()),
             rulings: Rulings::load(store.clone()).await?,
             history: History::load(store, settings.history.max_facts.get() as usize).await?,
             history_settings: settings.history.clone(),

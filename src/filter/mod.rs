@@ -21,7 +21,7 @@ pub use campaign::key as campaign_key;
 pub use cascade::*;
 pub use desk::Desk;
 pub use judgement::*;
-pub use lists::{EXPORT_FORMAT, Importer, Refusal, Skipped, Target};
+pub use lists::{EXPORT_FORMAT, Importer, Refusal, Skipped, Target, refang};
 pub use loaded::*;
 pub use memory::*;
 pub use policy::*;

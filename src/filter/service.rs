@@ -179,6 +179,16 @@ impl Service {
         judged.await.unwrap_or_else(Judgement::unchecked)
     }
 
+    /// Runs other work that needs the filter, within the same bounds on time and threads.
+    pub async fn with_filter<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&super::Filter) -> T + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let (service, deadline) = (self.clone(), Instant::now() + self.deadline);
+        let work = move || work(&service.loaded().filter);
+        Ok(self.workers.run(deadline, work).await?)
+    }
+
     /// Whether one of the organisation's own users or machines sent the message.
     pub fn is_outbound(&self, envelope: &Envelope) -> bool {
         let is_internal = |client| self.internal_networks.contains(client);

@@ -3,6 +3,7 @@
 //! Term frequency is presence within a block, and each passage's vector has unit length.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Context, ensure};
@@ -42,46 +43,52 @@ impl Default for Hasher {
 }
 
 impl Hasher {
-    /// Words, pairs of words, and runs of 3 to 5 characters (1 to 3 in scripts without spaces).
     pub fn buckets(&mut self, block: &str) -> &[u32] {
         for bucket in self.buckets.drain(..) {
             self.seen[bucket as usize / 64] = 0;
         }
-        let mut previous = 0_u64;
-        for word in block
-            .split([' ', '.', ',', '!', '?'])
-            .filter(|word| !word.is_empty())
-        {
-            // The last five characters, twelve bits each, newest lowest.
-            let mut recent = u64::from(b' ');
-            let mut whole = 0_u64;
-            for (before, c) in word.chars().chain([' ']).enumerate() {
-                let code = u64::from(c);
-                recent = recent << 12 | (code ^ code >> 12) & 0xfff;
-                whole = (whole.rotate_left(9) ^ code).wrapping_mul(0x2545_f491_4f6c_dd1d);
-                if c >= '\u{2e80}' {
-                    self.add(code | 1 << 62);
-                    self.add(recent & 0xff_ffff | 1 << 63);
-                }
-                for length in 3..=(before + 2).min(5) {
-                    self.add(recent & ((1 << (12 * length)) - 1));
-                }
+        each_gram(block, |_, bucket| {
+            let (word, bit) = (&mut self.seen[bucket as usize / 64], 1 << (bucket % 64));
+            if *word & bit == 0 {
+                *word |= bit;
+                self.buckets.push(bucket);
             }
-            self.add(whole);
-            self.add(whole ^ previous.rotate_left(23) ^ 1);
-            previous = whole;
-        }
+        });
         &self.buckets
     }
+}
 
-    fn add(&mut self, gram: u64) {
-        let mixed = (gram ^ gram >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let bucket = (mixed >> (64 - BUCKET_BITS)) as u32;
-        let (word, bit) = (&mut self.seen[bucket as usize / 64], 1 << (bucket % 64));
-        if *word & bit == 0 {
-            *word |= bit;
-            self.buckets.push(bucket);
+/// Words, pairs of words, and runs of 3 to 5 characters (1 to 3 in scripts without spaces).
+/// `visit` gets the place of the word in which each ends, and its bucket.
+fn each_gram(block: &str, mut visit: impl FnMut(usize, u32)) {
+    let mut previous = 0_u64;
+    for word in block
+        .split([' ', '.', ',', '!', '?'])
+        .filter(|word| !word.is_empty())
+    {
+        let at = word.as_ptr().addr() - block.as_ptr().addr();
+        let mut add = |gram: u64| {
+            let mixed = (gram ^ gram >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            visit(at, (mixed >> (64 - BUCKET_BITS)) as u32);
+        };
+        // The last five characters, twelve bits each, newest lowest.
+        let mut recent = u64::from(b' ');
+        let mut whole = 0_u64;
+        for (before, c) in word.chars().chain([' ']).enumerate() {
+            let code = u64::from(c);
+            recent = recent << 12 | (code ^ code >> 12) & 0xfff;
+            whole = (whole.rotate_left(9) ^ code).wrapping_mul(0x2545_f491_4f6c_dd1d);
+            if c >= '\u{2e80}' {
+                add(code | 1 << 62);
+                add(recent & 0xff_ffff | 1 << 63);
+            }
+            for length in 3..=(before + 2).min(5) {
+                add(recent & ((1 << (12 * length)) - 1));
+            }
         }
+        add(whole);
+        add(whole ^ previous.rotate_left(23) ^ 1);
+        previous = whole;
     }
 }
 
@@ -192,6 +199,37 @@ impl NgramModel {
 
     pub fn as_bytes(&self) -> &[u8] {
         &self.file
+    }
+
+    /// The log-odds of phishing for a text without words.
+    pub fn bias(&self) -> f32 {
+        self.bias[0]
+    }
+
+    /// What each word of the worst passage, by its place in `text`, adds to [`Self::bias`].
+    /// An n-gram counts once in a block, so its occurrences there share its weight equally.
+    pub fn shares(&self, text: &ModelText) -> BTreeMap<usize, f32> {
+        let (rows, _) = self.file[HEADER_BYTES..].as_chunks::<ROW_BYTES>();
+        let (passage, mut shares, mut squares) = (self.read(text).1, BTreeMap::new(), 0.0_f32);
+        let blocks = text.blocks().into_iter();
+        for block in blocks.filter(|block| passage.contains(&block.start)) {
+            let mut places = BTreeMap::<u32, Vec<usize>>::new();
+            each_gram(&text.as_str()[block.clone()], |at, bucket| {
+                places.entry(bucket).or_default().push(block.start + at);
+            });
+            for (bucket, places) in places {
+                let [idf, weight, ..] = rows[bucket as usize];
+                let idf = f32::from(idf) * IDF_STEP;
+                squares += idf * idf;
+                for &at in &places {
+                    let share = idf * f32::from(weight as i8) / places.len() as f32;
+                    *shares.entry(at).or_default() += share;
+                }
+            }
+        }
+        let scale = self.steps[0] / squares.sqrt().max(1.0);
+        shares.values_mut().for_each(|share| *share *= scale);
+        shares
     }
 
     /// Reads the whole text, and answers for its worst passage, whose place it returns too.

@@ -100,15 +100,14 @@ impl ModelText {
     /// Everything that a reader could be shown: subject, body, the other alternative, documents.
     pub fn of(message: &Message) -> Self {
         let mut text = Self(String::with_capacity(message.text.len() + 80));
-        let body = [&message.headers.subject, &message.text, &message.other_text];
-        let carried = message
-            .attachments
-            .iter()
-            .map(|attachment| &attachment.text);
-        for part in body.into_iter().chain(carried) {
-            text.append(part);
-        }
+        Self::parts(message).for_each(|part| text.append(part));
         text
+    }
+
+    pub fn parts(message: &Message) -> impl Iterator<Item = &str> {
+        let body = [&message.headers.subject, &message.text, &message.other_text];
+        let carried = message.attachments.iter().map(|file| &file.text);
+        body.into_iter().chain(carried).map(String::as_str)
     }
 
     /// For text that is already folded, or is a piece of another `ModelText`.
@@ -122,7 +121,7 @@ impl ModelText {
         &self.0
     }
 
-    fn append(&mut self, text: &str) {
+    pub fn append(&mut self, text: &str) {
         for word in text.split_ascii_whitespace() {
             if word.bytes().all(|byte| byte.is_ascii_alphabetic()) && word.len() <= LONGEST_WORD {
                 self.separate();

@@ -2,11 +2,12 @@
 
 use std::net::Ipv4Addr;
 use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileMode, Listen, Loopback, WebUrl};
+use super::{FileMode, Listen, Networks, Port, WebUrl};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -34,16 +35,36 @@ impl Default for MilterSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HttpSettings {
-    pub listen: Loopback,
-    /// Where recipients reach the daemon, through a proxy.
+    pub listen: Port,
+    /// Where analysts and recipients reach the daemon from other machines.
     pub public_url: Option<WebUrl>,
+    /// Those that may connect without TLS, besides loopback.
+    pub proxies: Networks,
+    pub certificate_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}
+
+impl HttpSettings {
+    /// What the daemon itself speaks.
+    pub fn scheme(&self) -> &'static str {
+        self.certificate_file.as_ref().map_or("http", |_| "https")
+    }
+
+    /// Where a browser finds the review page.
+    pub fn address(&self) -> String {
+        let public = self.public_url.as_ref().map(WebUrl::to_string);
+        public.unwrap_or_else(|| format!("{}://{}/", self.scheme(), self.listen))
+    }
 }
 
 impl Default for HttpSettings {
     fn default() -> Self {
         Self {
-            listen: Loopback((Ipv4Addr::LOCALHOST, 7358).into()),
+            listen: Port((Ipv4Addr::LOCALHOST, 7358).into()),
             public_url: None,
+            proxies: Networks::default(),
+            certificate_file: None,
+            key_file: None,
         }
     }
 }

@@ -29,7 +29,7 @@ macro_rules! written_as_text {
 }
 pub(crate) use written_as_text;
 
-written_as_text!(Network, Listen, Loopback, FileMode);
+written_as_text!(Network, Listen, Port, FileMode);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -96,22 +96,21 @@ impl fmt::Display for Listen {
     }
 }
 
-/// An address that only this machine can reach.
+/// A TCP port on one of this machine's addresses.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Loopback(pub SocketAddr);
+pub struct Port(pub SocketAddr);
 
-impl FromStr for Loopback {
+impl FromStr for Port {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         socket_address(text)
-            .filter(|address| address.ip().is_loopback())
             .map(Self)
-            .ok_or("a loopback address and a port, such as 127.0.0.1:7358")
+            .ok_or("an IP address and a port, such as 127.0.0.1:7358")
     }
 }
 
-impl fmt::Display for Loopback {
+impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }

@@ -1,5 +1,6 @@
 //! What the daemon remembers, and where it is kept.
 
+mod accounts;
 mod embedded;
 mod entry;
 mod files;
@@ -14,6 +15,7 @@ mod vault;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use accounts::{Account, Accounts, Role};
 #[cfg(test)]
 use embedded::scratch;
 pub use entry::*;

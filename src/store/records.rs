@@ -17,6 +17,7 @@ pub enum Shelf {
     History,
     Counters,
     Rulings,
+    Accounts,
 }
 
 /// A record's new content, or `None` to delete it.

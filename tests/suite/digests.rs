@@ -66,7 +66,7 @@ fn a_link_acts_only_on_post_and_only_for_its_recipient() {
         assert!(listed(sandbox, "audit").is_empty());
         let as_alice = doubtful.replacen("-1-", "-0-", 1);
         assert_eq!(open(daemon, "POST", &as_alice).0, 404);
-        assert_eq!(open(daemon, "GET", "/healthz").0, 403);
+        assert_eq!(open(daemon, "GET", "/healthz").0, 401);
 
         for _ in 0..2 {
             assert!(

@@ -46,7 +46,7 @@ fn a_wrong_request_is_told_why_in_json() {
         ("POST /v1/scan?client=me", &[], "x", 400, "client"),
         ("POST /v1/scan?to=bob", &[], "x", 400, "`to`"),
         ("POST /v1/scan?rcpt=a@example.test", &[], "x", 400, "rcpt"),
-        ("POST /v1/url", &[], "example.test", 400, r#"{"url""#),
+        ("POST /v1/url", &[], "example.test", 400, "JSON"),
         (
             "POST /v1/url",
             &[],
@@ -56,7 +56,7 @@ fn a_wrong_request_is_told_why_in_json() {
         ),
         ("POST /v1/url", &[], &huge, 413, "65536"),
         ("GET /v1/scan", &[], "", 405, "method"),
-        ("GET /", &[], "", 404, "/v1/scan"),
+        ("GET /v2", &[], "", 404, "openapi.json"),
     ] {
         let (found, json) = ask(&daemon, request, headers, body.as_bytes());
         assert_eq!(found, status, "{request}: {json}");
@@ -75,6 +75,7 @@ fn web_pages_cannot_reach_the_api_through_a_browser() {
         ("Host", "127.0.0.1.rebound.example", 403),
         ("Origin", "https://site.example", 403),
         ("Origin", "null", 403),
+        ("X-Forwarded-For", "192.0.2.1", 401),
     ] {
         let found = ask(&daemon, "GET /healthz", &[(header, value)], b"").0;
         assert_eq!(found, status, "{header}: {value}");

@@ -85,7 +85,7 @@ fn a_wrong_setting_names_its_file_or_variable_its_key_and_what_was_expected() {
         ("milter.listen", "'7357'", "unix:PATH"),
         ("milter.lisen", "'x'", "`listen`"),
         ("milter.socket_mode", "'999'", "octal"),
-        ("http.listen", "'0.0.0.0:7358'", "loopback"),
+        ("http.listen", "'7358'", "a port"),
         ("limits.connections", "0", "nonzero"),
         ("internal_networks", "['10.0.0/8']", "192.0.2.0/24"),
         ("actions.recipients", "[{ to = ['a b'] }]", "one address"),

@@ -62,6 +62,8 @@ pub enum Deed {
     DismissedReport,
     Listed,
     Unlisted,
+    AddedUser,
+    RemovedUser,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -35,7 +35,7 @@ pub(super) enum Field {
 
 /// Every condition that is given must hold. The default is the newest page of everything.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Query {
     pub view: View,
     /// Words, in any case, that each occur in the id, an address, the sender's name, the subject,

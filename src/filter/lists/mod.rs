@@ -10,4 +10,4 @@ mod typed;
 pub(super) use detection::{confirmations, detections};
 pub use import::{EXPORT_FORMAT, Importer, Skipped};
 pub(super) use matching::Matcher;
-pub use typed::{Refusal, Target};
+pub use typed::{Refusal, Target, refang};

@@ -1,6 +1,7 @@
 //! The admin socket in `state_dir`, by which commands reach the store while the daemon has it.
 //! Only the daemon's own user and root can connect. Each request and answer is one line of JSON.
 
+mod accounts;
 mod client;
 mod desk;
 mod requests;
@@ -20,6 +21,7 @@ use crate::filter::desk::Actor;
 use crate::settings::FileMode;
 use crate::store::AdminSocket;
 
+pub use accounts::*;
 pub use client::{Admin, USER};
 pub use desk::*;
 pub use requests::*;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::accounts::*;
 use super::desk::*;
 use crate::filter::desk::Actor;
 use crate::filter::{Desk, Hits, Probe};
@@ -110,6 +111,9 @@ macro_rules! requests {
 
 requests!(
     Probe,
+    ListAccounts,
+    AddAccount,
+    RemoveAccount,
     ListEntries,
     AddEntries,
     RemoveEntries,

@@ -1,5 +1,6 @@
 //! Running the real program, and the servers around it.
 
+pub mod browser;
 pub mod daemon;
 pub mod desk;
 pub mod dns;

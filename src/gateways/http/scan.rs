@@ -1,0 +1,78 @@
+//! `/v1/scan`, `/v1/url` and `/healthz`. None of them changes any state.
+
+use std::net::IpAddr;
+
+use axum::Json;
+use axum::extract::Query;
+use axum::routing::{get, post};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::body::{Mail, Sent};
+use super::{Problem, Routes, State};
+use crate::filter::{Envelope, Judgement, Purpose};
+use crate::mail::{Address, Link};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/v1/scan", post(scan))
+        .route("/v1/url", post(url))
+        .route("/healthz", get(health))
+}
+
+async fn health() -> Json<Value> {
+    Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") }))
+}
+
+/// As much of the envelope as the caller knows.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScanQuery {
+    client: Option<IpAddr>,
+    helo: Option<String>,
+    from: Option<String>,
+    /// Separated by commas.
+    to: Option<String>,
+}
+
+impl ScanQuery {
+    fn envelope(self) -> Result<Envelope, Problem> {
+        let addresses = |key: &str, list: Option<String>| {
+            let list = list.unwrap_or_default();
+            let given = list.split(',').filter(|it| !matches!(it.trim(), "" | "<>"));
+            let wrong = |it| Problem::bad_request(format!("`{key}`: {it:?} is not a mail address"));
+            given
+                .map(|it| Address::parse(it).ok_or_else(|| wrong(it)))
+                .collect::<Result<Vec<_>, _>>()
+        };
+        Ok(Envelope {
+            client: self.client,
+            helo: self.helo,
+            sender: addresses("from", self.from)?.pop(),
+            recipients: addresses("to", self.to)?,
+            ..Envelope::default()
+        })
+    }
+}
+
+async fn scan(
+    site: State,
+    Query(query): Query<ScanQuery>,
+    Mail(raw): Mail,
+) -> Result<Json<Judgement>, Problem> {
+    let envelope = query.envelope()?;
+    let checked = site.service.check(raw, &envelope, Purpose::Inquiry).await;
+    Ok(Json(checked.judgement))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UrlRequest {
+    url: String,
+}
+
+async fn url(site: State, Sent(request): Sent<UrlRequest>) -> Result<Json<Judgement>, Problem> {
+    let link = Link::parse(&request.url)
+        .ok_or_else(|| Problem::bad_request("`url` is not a web address"))?;
+    Ok(Json(site.service.check_url(link).await))
+}

@@ -1,0 +1,46 @@
+//! The daemon's own TLS, for sites without a proxy.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ServerConfig, crypto};
+
+use crate::settings::HttpSettings;
+use crate::store::decode_text;
+
+pub fn acceptor(settings: &HttpSettings) -> anyhow::Result<Option<TlsAcceptor>> {
+    let (chain, key) = match (&settings.certificate_file, &settings.key_file) {
+        (Some(chain), Some(key)) => (chain, key),
+        (None, None) => return Ok(None),
+        _ => bail!("`http.certificate_file` and `http.key_file` need each other"),
+    };
+    let chain: Vec<CertificateDer> = read(chain, "http.certificate_file")?;
+    let key: PrivateKeyDer = read(key, "http.key_file")?.remove(0);
+    #[expect(
+        deprecated,
+        reason = "ring is the provider that the whole program is built with"
+    )]
+    let provider = Arc::new(crypto::ring::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .context("cannot use `http.certificate_file` with `http.key_file`")?;
+    Ok(Some(Arc::new(config).into()))
+}
+
+/// At least one.
+fn read<T: PemObject>(path: &Path, setting: &str) -> anyhow::Result<Vec<T>> {
+    let read = || {
+        let bytes = std::fs::read(path)?;
+        let text = decode_text(&bytes).context("it is not in PEM format")?;
+        let found = T::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?;
+        anyhow::ensure!(!found.is_empty(), "it holds none in unencrypted PEM format");
+        Ok(found)
+    };
+    read().with_context(|| format!("cannot read {} (`{setting}`)", path.display()))
+}
