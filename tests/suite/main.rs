@@ -31,4 +31,5 @@ mod reports;
 mod review_page;
 mod settings;
 mod setup;
+mod transformer;
 mod url_model;
