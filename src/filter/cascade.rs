@@ -13,7 +13,7 @@ use crate::models::{
     TransformerError, UrlModel, sigmoid,
 };
 use crate::settings::{Reads, Settings};
-use crate::signals::{self, Case, CaseLink, Finding, Kind, Knowledge, Owner, Service};
+use crate::signals::{self, Case, CaseLink, Finding, Kind, Knowledge, Owner, Role, Service};
 
 /// The URL model reads one link on each of this many hosts for a verdict.
 const HOSTS_READ: usize = 12;
@@ -98,9 +98,7 @@ impl Filter {
         let mut known = context.remembered.clone();
         known.extend(self.attached_phishing(message, context)?);
         let mut draft = self.first_reading(message, context, &known)?;
-        if message.has_uninspected()
-            && self.verdict(&draft.findings, &draft.reading) != Verdict::Phishing
-        {
+        if message.has_uninspected() && self.could_inspection_matter(message, &draft) {
             message.inspect();
             draft = self.first_reading(message, context, &known)?;
         }
@@ -117,6 +115,35 @@ impl Filter {
         self.scale
             .weigh(&Evidence::new(findings.to_vec(), reading))
             .0
+    }
+
+    /// A document can hold a whole lure. A screenshot in a conversation can only hold a link, which
+    /// needs words to make it one.
+    fn could_inspection_matter(&self, message: &Message, draft: &Draft) -> bool {
+        let verdict = self.verdict(&draft.findings, &draft.reading);
+        let is_conversation = draft
+            .findings
+            .iter()
+            .any(|finding| finding.kind == Kind::Conversation);
+        if !(verdict == Verdict::Clean && is_conversation && message.carries_only_pictures()) {
+            return verdict != Verdict::Phishing;
+        }
+        let doubts = draft
+            .findings
+            .iter()
+            .filter(|finding| finding.kind.role() != Role::Credit)
+            .cloned();
+        let worst_code = [
+            Kind::QrCodeLink,
+            Kind::ForeignLink,
+            Kind::RiskyLink,
+            Kind::IpfsLink,
+        ]
+        .map(Finding::new);
+        self.verdict(
+            &doubts.chain(worst_code).collect::<Vec<_>>(),
+            &draft.reading,
+        ) != Verdict::Clean
     }
 
     fn first_reading(

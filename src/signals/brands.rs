@@ -187,17 +187,21 @@ impl Brands {
         let by_outline = host
             .pieces()
             .filter_map(|piece| self.labels.get(&outline(piece)));
-        let initial = host.label.as_bytes().first();
-        let by_initial = self
-            .labels
-            .values()
-            .filter(|label| label.text.as_bytes().first() == initial);
-        let likenesses = by_outline.chain(by_initial).filter_map(|label| {
-            let likeness = host.likeness_to(&label.text)?;
-            let telling =
-                label.text.len() >= 4 && !label.ambiguous || likeness == Likeness::Disguise;
-            telling.then_some((label.brand, likeness))
+        let near = self.labels.iter().filter(|(outline, label)| {
+            let is_slip = label.text.len().abs_diff(host.label.len()) <= 1
+                && label.text.as_bytes().first() == host.label.as_bytes().first();
+            label.text.len() >= SHORTEST_TYPO_TARGET
+                && (host.label_outline.starts_with(*outline)
+                    || is_slip && is_typo_of(&host.label, &label.text))
         });
+        let likenesses = by_outline
+            .chain(near.map(|(_, label)| label))
+            .filter_map(|label| {
+                let likeness = host.likeness_to(&label.text)?;
+                let telling =
+                    label.text.len() >= 4 && !label.ambiguous || likeness == Likeness::Disguise;
+                telling.then_some((label.brand, likeness))
+            });
         likenesses.max_by_key(|(brand, likeness)| (*likeness, brand.0))
     }
 }

@@ -59,6 +59,14 @@ impl Message {
         !self.uninspected.is_empty() || self.attached.iter().any(Self::has_uninspected)
     }
 
+    /// Whether there are only pictures to inspect, so that a QR code is all it could find.
+    pub fn carries_only_pictures(&self) -> bool {
+        let is_picture = |attachment: &Attachment| {
+            !is_wanted(attachment) || attachment.format == Format::Picture
+        };
+        self.attachments.iter().all(is_picture) && !self.attached.iter().any(Self::has_uninspected)
+    }
+
     /// Reads QR codes, PDFs, Office files and the content of small archives. Their links join
     /// `links`, and their words go to each attachment's `text`. A second call does nothing.
     pub fn inspect(&mut self) {
