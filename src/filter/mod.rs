@@ -6,6 +6,7 @@ mod cascade;
 pub mod desk;
 mod history;
 mod judgement;
+mod link_risk;
 mod lists;
 mod loaded;
 mod memory;

@@ -8,7 +8,7 @@ use super::{Case, Finding, Kind, Owner, Service, Slot, ramp};
 use crate::mail::{Form, LinkPlace, OddLink};
 
 pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
-    let signals = [foreign, risky, on_service, mismatch, script, form];
+    let signals = [foreign, on_service, mismatch, script, form];
     findings.extend(signals.iter().filter_map(|signal| signal(case)));
     let mut first = |kind, test: &dyn Fn(&CaseLink) -> bool| {
         let link = case.offered_links().find(|link| test(link));
@@ -117,7 +117,7 @@ fn is_suppliers(link: &CaseLink, case: &Case) -> bool {
         || link.owner == Owner::Stranger && is_newsletter && is_named_so
 }
 
-fn risky(case: &Case) -> Option<Finding> {
+pub(super) fn risky(case: &Case) -> Option<Finding> {
     let (link, risk) = case
         .offered_links()
         .filter_map(|link| Some((link, link.risk?)))

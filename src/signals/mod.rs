@@ -25,7 +25,7 @@ pub use kind::*;
 pub use knowledge::Knowledge;
 pub use services::{Service, Services};
 
-/// Everything that the signals find in a message.
+/// What the signals find in a message, less what [`find_by_risk`] does.
 pub fn find(case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
     for family in [
@@ -34,11 +34,21 @@ pub fn find(case: &Case) -> Vec<Finding> {
         links::find,
         requests::find,
         evasion::find,
-        credit::find,
     ] {
         family(case, &mut findings);
     }
     attachments::find(case.message, &mut findings);
+    findings
+}
+
+/// The findings that the URL model's scores bear on. The scores can only make these worse.
+pub fn find_by_risk(case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(
+        links::risky(case)
+            .into_iter()
+            .chain(sender::risky_domain(case)),
+    );
+    credit::find(case, &mut findings);
     findings
 }
 
@@ -47,7 +57,7 @@ pub fn find_in_link(case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
     links::find(case, &mut findings);
     impersonation::find(case, &mut findings);
-    findings.retain(|finding| !matches!(finding.kind, Kind::ForeignLink | Kind::RiskyLink));
+    findings.retain(|finding| finding.kind != Kind::ForeignLink);
     findings.extend(links::shape(case));
     findings
 }

@@ -21,7 +21,6 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
         unreadable,
         borrowed,
         throwaway,
-        risky_domain,
         unrelated_name,
         address_in_name,
         reply_elsewhere,
@@ -134,7 +133,7 @@ fn throwaway(case: &Case) -> Option<Finding> {
     })
 }
 
-fn risky_domain(case: &Case) -> Option<Finding> {
+pub(super) fn risky_domain(case: &Case) -> Option<Finding> {
     let strength = ramp(case.sender_risk?, 0.5, 4.0)?;
     Some(about_sender(Kind::RiskySenderDomain, case).scaled(strength))
 }
