@@ -4,6 +4,7 @@ mod desk;
 mod eval;
 mod eval_noise;
 mod eval_url;
+mod imap;
 mod lists;
 mod model;
 mod output;
@@ -40,8 +41,11 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the daemon: the milter, the review page and the HTTP API
+    /// Run the daemon: the milter, the inbox guard, the review page and the HTTP API
     Serve,
+    /// Guard mailboxes over IMAP
+    #[command(subcommand)]
+    Imap(imap::Command),
     /// Judge stored mail. Changes nothing and needs no daemon
     Scan(scan::Args),
     /// Judge links, without opening them
@@ -93,6 +97,7 @@ impl Cli {
         let settings = Settings::load(self.config.as_deref())?;
         match self.command {
             Command::Serve => serve::run(&settings, self.config.as_deref()),
+            Command::Imap(command) => imap::run(command, &settings),
             Command::Scan(args) => scan::run(&args, &settings),
             Command::Url(args) => url::run(&args, &settings),
             Command::Train(model) => train::run(model, &settings),

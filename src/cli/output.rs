@@ -9,8 +9,12 @@ use crate::settings::Settings;
 
 /// With the version of the models that the daemon uses.
 pub fn load_filter(settings: &Settings, offline: bool) -> anyhow::Result<Filter> {
+    load_version(settings, daemons_version(settings), offline)
+}
+
+pub fn daemons_version(settings: &Settings) -> u32 {
     let warn = |error| eprintln!("phishweir: judging without what was learnt: {error:#}");
-    load_version(settings, usable_version(settings, warn), offline)
+    usable_version(settings, warn)
 }
 
 pub fn load_version(settings: &Settings, version: u32, offline: bool) -> anyhow::Result<Filter> {
@@ -18,10 +22,14 @@ pub fn load_version(settings: &Settings, version: u32, offline: bool) -> anyhow:
         super::setup::ensure(settings);
     }
     let filter = Filter::of_version(settings, version)?;
+    say_what_is_missing(&filter);
+    Ok(filter)
+}
+
+pub fn say_what_is_missing(filter: &Filter) {
     if let Some(missing) = &filter.missing {
         eprintln!("phishweir: judging without the URL model and the transformer: {missing}");
     }
-    Ok(filter)
 }
 
 #[derive(Serialize)]

@@ -13,11 +13,12 @@ use tracing_subscriber::prelude::*;
 
 use super::serve_reload::Reloader;
 use crate::filter::{Desk, Loaded, Memory, Service, usable_version};
+use crate::gateways::imap::{Guard, Shared};
 use crate::gateways::milter::Milter;
 use crate::gateways::outgoing::{Courier, Schedule, Webhook};
 use crate::gateways::{admin, http};
 use crate::settings::{LogFormat, LogLevel, LogSettings, Settings};
-use crate::store::{self, Access, Opened};
+use crate::store::{self, Access, Opened, Store};
 
 /// Moving bytes is a small part of the work, and each idle thread costs wake-ups.
 const CORES_PER_NETWORK_THREAD: usize = 4;
@@ -45,9 +46,9 @@ pub fn run(settings: &Settings, file: Option<&Path>) -> anyhow::Result<()> {
             settings.state_dir.display()
         );
     };
-    let memory = Arc::new(runtime.block_on(Memory::load(store, settings))?);
+    let memory = Arc::new(runtime.block_on(Memory::load(store.clone(), settings))?);
     let desk = Desk::new(settings, memory.clone(), Arc::new(Courier::new(settings)));
-    let served = runtime.block_on(serve(settings, loaded, reloader, desk.clone()));
+    let served = runtime.block_on(serve(settings, loaded, reloader, desk.clone(), store));
     runtime.block_on(desk.save());
     runtime.block_on(memory.save());
     // Work that outlived its deadline is not waited for.
@@ -60,6 +61,7 @@ async fn serve(
     loaded: Loaded,
     reloader: Reloader,
     desk: Arc<Desk>,
+    store: Arc<dyn Store>,
 ) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -73,6 +75,7 @@ async fn serve(
     let service = Service::new(settings, loaded, desk.clone())?;
     let milter = Milter::new(settings, service.clone());
     let (schedule, webhook) = (Schedule::new(desk.clone())?, Webhook::new(desk.clone())?);
+    let guard = Guard::new(Shared::new(settings, service.clone(), store));
     let milter_listener = milter.listen().await?;
     let http_listener = http::Server::listen(&settings.http).await?;
     let admin_listener = admin::listen(&settings.state_dir)?;
@@ -87,7 +90,13 @@ async fn serve(
     tasks.spawn(reloader.serve(service.clone(), stop.clone()));
     tasks.spawn(milter.serve(milter_listener, stop.clone()));
     tasks.spawn(http_listener.serve(service, stop.clone()));
-    tasks.spawn(admin::serve(desk.clone(), admin_listener, stop.clone()));
+    tasks.spawn(guard.clone().serve(stop.clone()));
+    tasks.spawn(admin::serve(
+        desk.clone(),
+        guard,
+        admin_listener,
+        stop.clone(),
+    ));
     tasks.spawn(desk.memory.clone().maintain(stop.clone()));
     tasks.spawn(desk.maintain(stop.clone()));
     tasks.spawn(schedule.run(stop.clone()));

@@ -34,10 +34,10 @@ pub struct Memory {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Probe {
-    blacklist: Vec<Id>,
+    pub(super) blacklist: Vec<Id>,
     allowlist: Vec<Id>,
     history: Vec<Id>,
-    campaign: Option<Id>,
+    pub(super) campaign: Option<Id>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

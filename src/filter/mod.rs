@@ -1,7 +1,7 @@
 //! The cascade, fusion and policy: the function that every entrance calls.
 
 mod authenticate;
-mod campaign;
+pub mod campaign;
 mod cascade;
 pub mod desk;
 mod history;

@@ -10,13 +10,13 @@ use tokio::time::{Instant, timeout};
 use super::service_mail::Loss;
 use super::service_workers::{Fault, Workers};
 use super::{
-    Authenticator, CheckId, Context, Desk, Envelope, Judged, Judgement, Loaded, RawMessage,
+    Authenticator, CheckId, Context, Desk, Envelope, Judged, Judgement, Loaded, RawMessage, Recall,
     campaign,
 };
 use crate::mail::{Limit, Link, Message};
 use crate::settings::{Networks, Settings};
 use crate::signals::Authentication;
-use crate::store::Id;
+use crate::store::{Id, Scopes};
 
 /// A message needs one of the `limits.large_messages` slots to grow past this.
 const SMALL_MESSAGE_BYTES: usize = 512 * 1024;
@@ -126,7 +126,8 @@ impl Service {
         let deadline = Instant::now() + self.deadline;
         // Our own users' mail is not yet signed, and comes from wherever they are.
         let is_inbound = !self.is_outbound(envelope);
-        let sender = match is_inbound {
+        let has_own_stamp = envelope.has_own_stamp;
+        let sender = match is_inbound && !has_own_stamp {
             true => self.authenticator.authenticate(&raw, envelope).await,
             false => Default::default(),
         };
@@ -140,6 +141,9 @@ impl Service {
             // What needs the parsed message belongs here, so that it changes threads only once.
             let loaded = service.loaded();
             let (filter, memory, mut message) = (&loaded.filter, &service.desk.memory, read(&raw));
+            if has_own_stamp {
+                context.authentication = Authentication::topmost(&message.headers);
+            }
             let Ok(judgement) =
                 filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
                     Ok::<_, Infallible>(memory.recall(message, proof, knowledge))
@@ -165,6 +169,14 @@ impl Service {
             }
         };
         self.workers.run(deadline, work).await
+    }
+
+    /// Every id under which the blacklist or a ruling could be about the message. It blocks.
+    pub fn listable(&self, checked: &Checked) -> Vec<Id> {
+        let (proof, knowledge) = (&checked.authentication, &self.loaded().filter.knowledge);
+        let probe = |message| Recall::message(message, proof, knowledge, Scopes::ALL).probe();
+        let probe = checked.message.as_ref().map(probe).unwrap_or_default();
+        probe.blacklist.into_iter().chain(probe.campaign).collect()
     }
 
     /// Judges one link, and changes nothing.

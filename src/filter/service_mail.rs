@@ -24,6 +24,8 @@ pub struct Envelope {
     pub user: Option<String>,
     /// Handed to the `sendmail` command on the mail server itself.
     pub is_local_submission: bool,
+    /// The topmost `Authentication-Results` is known to be the receiving server's own.
+    pub has_own_stamp: bool,
 }
 
 /// Names one check in headers, logs and rejections: the microsecond at which it began, then a few

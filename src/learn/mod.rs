@@ -16,4 +16,4 @@ pub mod url;
 mod web;
 
 pub use progress::progress_bar;
-pub use web::web_client;
+pub use web::{cryptography, web_client};

@@ -4,6 +4,7 @@ mod actions;
 mod daemon;
 mod desk;
 mod detection;
+mod imap;
 mod load;
 mod models;
 mod senders;
@@ -18,6 +19,7 @@ pub use actions::*;
 pub use daemon::*;
 pub use desk::*;
 pub use detection::*;
+pub use imap::*;
 pub use load::SettingsError;
 pub use models::*;
 pub use senders::*;
@@ -38,6 +40,7 @@ pub struct Settings {
     pub trusted_networks: Networks,
     pub milter: MilterSettings,
     pub http: HttpSettings,
+    pub imap: ImapSettings,
     pub actions: Actions,
     pub drills: Drills,
     pub limits: Limits,

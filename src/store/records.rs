@@ -18,6 +18,7 @@ pub enum Shelf {
     Counters,
     Rulings,
     Accounts,
+    Mailboxes,
 }
 
 /// A record's new content, or `None` to delete it.

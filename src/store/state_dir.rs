@@ -97,7 +97,7 @@ fn create(state_dir: &Path, path: &Path) -> anyhow::Result<()> {
 }
 
 /// Files that root left there would keep the daemon from starting.
-fn ensure_ours(path: &Path) -> anyhow::Result<()> {
+pub fn ensure_ours(path: &Path) -> anyhow::Result<()> {
     let owner = path.metadata()?.uid();
     ensure!(
         owner == uzers::get_effective_uid(),

@@ -27,7 +27,7 @@ pub struct Period {
     until: Option<Timestamp>,
 }
 
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
     let text = text.trim();
     let now = Timestamp::now().to_zoned_datetime(TimeZone::UTC);
     let ago = |span: Span| now.checked_sub(span.abs()).map(|it| it.timestamp());

@@ -261,6 +261,18 @@ impl Desk {
         raw: Arc<RawMessage>,
         by: &Actor,
     ) -> anyhow::Result<()> {
+        (self.report_as(Label::Phishing, record, message, raw, by)).await
+    }
+
+    /// The same, for either label.
+    pub async fn report_as(
+        &self,
+        label: Label,
+        record: Record,
+        message: &Message,
+        raw: Arc<RawMessage>,
+        by: &Actor,
+    ) -> anyhow::Result<()> {
         let fingerprint = Some(campaign::fingerprint(message, raw.bytes()));
         let (_turn, kept) = (self.labelling.lock().await, self.kept().await?);
         let known = kept.select(|_, copy| copy.notes.fingerprint == fingerprint);
@@ -271,7 +283,7 @@ impl Desk {
             (kept.change(id, move |notes| notes.fingerprint = fingerprint)).await?;
             self.log.add(record);
         }
-        self.add_report(id, Label::Phishing, by).await
+        self.add_report(id, label, by).await
     }
 
     async fn add_report(&self, id: CheckId, label: Label, by: &Actor) -> anyhow::Result<()> {

@@ -6,6 +6,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
 use super::{Named, Request};
@@ -135,10 +137,10 @@ impl Way {
     }
 }
 
-fn exchange<R: Request + Named>(
+pub fn exchange<R: Serialize + Named, Reply: DeserializeOwned>(
     daemon: &mut BufReader<UnixStream>,
     request: &R,
-) -> io::Result<Result<R::Reply, String>> {
+) -> io::Result<Result<Reply, String>> {
     let (by, request) = (
         serde_json::to_string(&*USER)?,
         serde_json::to_string(request)?,

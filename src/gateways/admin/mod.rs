@@ -15,6 +15,7 @@ use tokio_util::codec::{Framed, LinesCodec};
 use tokio_util::sync::CancellationToken;
 
 use super::Listener;
+use super::imap::Guard;
 use super::listener::Stream;
 use crate::filter::Desk;
 use crate::filter::desk::Actor;
@@ -22,7 +23,7 @@ use crate::settings::FileMode;
 use crate::store::AdminSocket;
 
 pub use accounts::*;
-pub use client::{Admin, USER};
+pub use client::{Admin, USER, exchange};
 pub use desk::*;
 pub use requests::*;
 
@@ -43,20 +44,25 @@ pub fn listen(state_dir: &Path) -> anyhow::Result<AdminListener> {
     bind().with_context(|| format!("cannot make the admin socket in {}", state_dir.display()))
 }
 
-pub async fn serve(desk: Arc<Desk>, admin: AdminListener, stop: CancellationToken) {
-    let converse = |stream| converse(stream, desk.clone(), stop.clone());
+pub async fn serve(
+    desk: Arc<Desk>,
+    guard: Arc<Guard>,
+    admin: AdminListener,
+    stop: CancellationToken,
+) {
+    let converse = |stream| converse(stream, desk.clone(), guard.clone(), stop.clone());
     admin.listener.serve(MAX_CONNECTIONS, &stop, converse).await;
     drop(admin.socket);
 }
 
-async fn converse(stream: Stream, desk: Arc<Desk>, stop: CancellationToken) {
+async fn converse(stream: Stream, desk: Arc<Desk>, guard: Arc<Guard>, stop: CancellationToken) {
     let mut lines = Framed::new(stream, LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
     while let Some(Some(Ok(line))) = stop.run_until_cancelled(lines.next()).await {
         let answer = async {
             let (by, request): (Actor, AnyRequest) = serde_json::from_str(&line).context(
                 "the daemon does not know this request; restart it if phishweir was upgraded",
             )?;
-            request.answer(&desk, &by).await
+            request.answer(&desk, &guard, &by).await
         };
         let answer = answer.await.map_err(|error| format!("{error:#}"));
         let sent = stop.run_until_cancelled(lines.send(serde_json::json!(answer).to_string()));

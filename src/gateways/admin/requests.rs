@@ -9,6 +9,7 @@ use super::accounts::*;
 use super::desk::*;
 use crate::filter::desk::Actor;
 use crate::filter::{Desk, Hits, Probe};
+use crate::gateways::imap::{Guard, Sweep};
 use crate::store::{Entry, Id, List, Page};
 
 pub trait Request: Serialize {
@@ -92,17 +93,23 @@ pub trait Named {
     const NAME: &str;
 }
 
+/// Only a running daemon can answer it.
+impl Named for Sweep {
+    const NAME: &str = "Sweep";
+}
+
 macro_rules! requests {
     ($($name:ident),*) => {
         $(impl Named for $name { const NAME: &str = stringify!($name); })*
 
         #[derive(Deserialize)]
-        pub(super) enum AnyRequest { $($name($name),)* }
+        pub(super) enum AnyRequest { $($name($name),)* Sweep(Sweep) }
 
         impl AnyRequest {
-            pub async fn answer(self, desk: &Arc<Desk>, by: &Actor) -> anyhow::Result<serde_json::Value> {
+            pub async fn answer(self, desk: &Arc<Desk>, guard: &Guard, by: &Actor) -> anyhow::Result<serde_json::Value> {
                 Ok(match self {
                     $(Self::$name(request) => serde_json::to_value(request.answer(desk, by).await?)?,)*
+                    Self::Sweep(request) => serde_json::to_value(guard.sweep(request).await?)?,
                 })
             }
         }

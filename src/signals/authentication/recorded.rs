@@ -10,6 +10,11 @@ impl Authentication {
         Self::from_checks(&Results::parse(value).checks, value.to_owned())
     }
 
+    /// The name with which a header's value opens. Microsoft's has none.
+    pub fn server_named_in(value: &str) -> Option<String> {
+        Results::parse(value).server
+    }
+
     /// What the last server to handle the message recorded.
     pub fn topmost(headers: &Headers) -> Self {
         Self::from_run(&headers.authentication_results)

@@ -5,6 +5,8 @@ pub mod daemon;
 pub mod desk;
 pub mod dns;
 pub mod http;
+pub mod imap;
+pub mod imap_proxy;
 pub mod mail;
 pub mod memory;
 pub mod milter;

@@ -1,0 +1,69 @@
+//! The accounts to guard: those of the settings, and those that `phishweir imap add` keeps in
+//! `state_dir`, each in a file of its own.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use crate::settings::{ImapAccount, ImapUrl, Settings};
+use crate::store::{Id, decode_text};
+
+pub struct Account {
+    pub settings: ImapAccount,
+    /// `None` for an account of the settings file.
+    pub file: Option<PathBuf>,
+}
+
+/// Names the mailbox in the store, whatever the port.
+pub fn id(url: &ImapUrl) -> Id {
+    Id::of(&["mailbox", &url.user.to_lowercase(), &url.host.to_string()])
+}
+
+pub fn folder(state_dir: &Path) -> PathBuf {
+    state_dir.join("imap")
+}
+
+pub fn files(state_dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let folder = folder(state_dir);
+    let entries = match folder.read_dir() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,
+    };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|it| it == "toml"));
+    paths.sort();
+    Ok(paths)
+}
+
+/// Each mailbox once; the settings file wins. A broken file costs only its own account.
+pub fn all(settings: &Settings, complain: impl Fn(anyhow::Error)) -> Vec<Account> {
+    let listed = settings.imap.accounts.iter().cloned();
+    let mut accounts: Vec<_> = listed
+        .map(|settings| Account {
+            settings,
+            file: None,
+        })
+        .collect();
+    for file in files(&settings.state_dir)
+        .map_err(&complain)
+        .unwrap_or_default()
+    {
+        match read(&file) {
+            Ok(settings) => accounts.push(Account {
+                settings,
+                file: Some(file),
+            }),
+            Err(error) => complain(error.context(file.display().to_string())),
+        }
+    }
+    let mut seen = rustc_hash::FxHashSet::default();
+    accounts.retain(|account| seen.insert(id(&account.settings.url)));
+    accounts
+}
+
+fn read(file: &Path) -> anyhow::Result<ImapAccount> {
+    let account = toml::from_str(&decode_text(&std::fs::read(file)?)?);
+    // The whole error would quote the line, which may hold a password.
+    account.map_err(|error| anyhow::anyhow!("{}", error.message()))
+}

@@ -1,0 +1,134 @@
+//! Moving, flagging and replacing. Where the server refuses one, the next best is done.
+
+use super::Visit;
+use super::judging::Case;
+use crate::filter::Verdict;
+use crate::gateways::imap::client::{INBOX, Refused, refusal};
+use crate::gateways::imap::marks;
+use crate::gateways::milter::verdict_header_lines;
+use crate::settings::{ImapAction, ImapExplain};
+use crate::store::{Fate, Id, Pending, Trace};
+
+const FLAGGED: &str = r"\Flagged";
+
+impl Visit {
+    /// Does what each case's `action` says, and changes that to what was done.
+    pub(super) async fn act(&mut self, cases: &mut [Case]) -> anyhow::Result<()> {
+        let mut left = Vec::new();
+        for case in cases.iter_mut().filter(|it| it.action != ImapAction::None) {
+            if !self.replace(case).await? {
+                left.push(case);
+            }
+        }
+        let to_move = left.iter_mut().filter(|it| it.action == ImapAction::Move);
+        let mut to_move: Vec<&mut Case> = to_move.map(|it| &mut **it).collect();
+        if !to_move.is_empty() {
+            self.move_away(&mut to_move).await?;
+        }
+        for case in left.into_iter().filter(|it| it.action == ImapAction::Flag) {
+            self.flag(case).await?;
+        }
+        self.progress.pending.clear();
+        Ok(())
+    }
+
+    async fn move_away(&mut self, cases: &mut [&mut Case]) -> anyhow::Result<()> {
+        for case in &*cases {
+            self.announce(case, case.id);
+        }
+        self.save().await?;
+        let uids: Vec<u32> = cases.iter().map(|case| case.uid).collect();
+        let moved = self.imap.move_or_copy(&uids, &self.progress.folder_name);
+        let Some(refused) = refusal(moved.await)? else {
+            return self.remove_originals(&uids).await;
+        };
+        self.complain("cannot move mail", refused);
+        // If the folder is gone, this ends the visit, and the next one makes it again.
+        self.imap.status(&self.progress.folder_name).await?;
+        // A MOVE may fail halfway.
+        let unmoved = self.imap.remaining(&uids).await?;
+        for case in cases.iter_mut().filter(|it| unmoved.contains(&it.uid)) {
+            case.action = ImapAction::Flag;
+        }
+        Ok(())
+    }
+
+    async fn flag(&mut self, case: &mut Case) -> anyhow::Result<()> {
+        // Not every server keeps keywords.
+        refusal(self.imap.add_flag(&[case.uid], keyword(case)).await)?;
+        if let Some(refused) = refusal(self.imap.add_flag(&[case.uid], FLAGGED).await)? {
+            self.complain("cannot flag mail", refused);
+            case.action = ImapAction::None;
+        }
+        self.note(case, case.id);
+        Ok(())
+    }
+
+    /// Stores a copy with the verdict headers where the action would leave the original, if the
+    /// settings ask for that and it can be done.
+    async fn replace(&mut self, case: &mut Case) -> anyhow::Result<bool> {
+        let raw = &case.checked.raw;
+        // Never a copy of a copy, so a server that changes dates cannot start an endless chain.
+        let is_possible = raw.is_whole() && !case.has_mark && marks::can_take_headers(raw.bytes());
+        if self.charge.settings.explain != ImapExplain::Headers || !is_possible {
+            return Ok(false);
+        }
+        let (mark, id) = marks::new_mark(self.account, case.arrived);
+        let verdict = verdict_header_lines(&self.record(case, INBOX, self.inbox_end.validity));
+        let copy = [
+            (mark + &verdict).into(),
+            marks::without_our_headers(raw.bytes()),
+        ]
+        .concat();
+        self.announce(case, id);
+        self.save().await?;
+        let mut flags = case.flags.clone();
+        let mut folder = self.progress.folder_name.as_str();
+        if case.action == ImapAction::Flag {
+            flags.extend([FLAGGED, keyword(case)].map(String::from));
+            folder = INBOX;
+        }
+        let stored = self.imap.append(folder, &flags, case.arrived, &copy);
+        if let Some(refused) = refusal(stored.await)? {
+            self.complain("cannot store a copy", refused);
+            self.progress.pending.pop();
+            return Ok(false);
+        }
+        self.remove_originals(&[case.uid]).await?;
+        Ok(true)
+    }
+
+    fn announce(&mut self, case: &Case, copy: Id) {
+        let Case { uid, action, .. } = *case;
+        self.progress.pending.push(Pending { uid, copy, action });
+        self.note(case, copy);
+    }
+
+    /// Remembers that the message `id` is where the case's action puts it.
+    pub(super) fn note(&mut self, case: &Case, id: Id) {
+        let (inbox, row) = (self.inbox_end, Some(case.checked.id.to_string()));
+        let fate = match case.action {
+            ImapAction::Move => Fate::Moved { inbox },
+            _ => Fate::Flagged,
+        };
+        self.traces.insert(id, Trace { fate, row });
+    }
+
+    pub(super) async fn remove_originals(&mut self, uids: &[u32]) -> anyhow::Result<()> {
+        if let Some(refused) = refusal(self.imap.remove(uids).await)? {
+            self.complain("copied mail, but cannot take it out of the inbox", refused);
+        }
+        Ok(())
+    }
+
+    fn complain(&self, what: &str, refused: Refused) {
+        tracing::warn!(account = self.name, error = refused.to_string(), "{what}");
+    }
+}
+
+fn keyword(case: &Case) -> &'static str {
+    match case.checked.judgement.verdict {
+        Verdict::Phishing => "$Phishing",
+        _ => "$Suspicious",
+    }
+}

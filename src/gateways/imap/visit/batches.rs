@@ -1,0 +1,67 @@
+//! Downloading from the open folder, a bounded amount at a time.
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Visit;
+use crate::gateways::imap::client::Fetched;
+use crate::gateways::imap::marks;
+use crate::store::{Id, Trace};
+
+pub const MOST_MESSAGES: usize = 100;
+/// A batch that is larger holds a single message, and takes one of `limits.large_messages`.
+const MOST_BYTES: usize = 2 << 20;
+
+pub struct Batch {
+    /// The first of the UIDs that were asked for. Some of their messages may be gone.
+    pub covered: Vec<u32>,
+    pub messages: Vec<Fetched>,
+    /// Those that are there, but that the server did not send.
+    pub withheld: Vec<u32>,
+    _room: Option<OwnedSemaphorePermit>,
+}
+
+impl Visit {
+    pub async fn download(&mut self, uids: &[u32]) -> anyhow::Result<Batch> {
+        let uids = &uids[..uids.len().min(MOST_MESSAGES)];
+        let sizes = self.imap.sizes(uids).await?;
+        let (mut covered, mut bytes) = (Vec::new(), 0);
+        for &uid in uids {
+            let size = sizes.get(&uid).copied().unwrap_or_default();
+            if bytes + size > MOST_BYTES && !covered.is_empty() {
+                break;
+            }
+            covered.push(uid);
+            bytes += size;
+        }
+        let room = match bytes > MOST_BYTES {
+            true => Some(self.shared.large_downloads.clone().acquire_owned().await?),
+            false => None,
+        };
+        let mut messages = self.imap.messages(&covered, bytes).await?;
+        let mut withheld = covered.clone();
+        withheld.retain(|&uid| messages.iter().all(|message| message.uid != uid));
+        if !withheld.is_empty() {
+            withheld = self.imap.remaining(&withheld).await?;
+        }
+        let is_deleted = |flag: &String| flag.eq_ignore_ascii_case(r"\Deleted");
+        messages.retain(|message| !message.flags.iter().any(is_deleted));
+        Ok(Batch {
+            covered,
+            messages,
+            withheld,
+            _room: room,
+        })
+    }
+
+    /// A message's id, and what became of it if we have met it before.
+    pub(super) async fn recognise(&self, message: &Fetched) -> anyhow::Result<(Id, Option<Trace>)> {
+        let mailboxes = &self.shared.mailboxes;
+        if let Some(id) = marks::id_by_mark(self.account, message)
+            && let Some(trace) = mailboxes.trace(id).await?
+        {
+            return Ok((id, Some(trace)));
+        }
+        let id = marks::id_by_content(self.account, message);
+        Ok((id, mailboxes.trace(id).await?))
+    }
+}

@@ -1,0 +1,247 @@
+//! From the inbox's messages to what is done with each, and its line in the log.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+
+use super::{MOST_RECENT, Visit};
+use crate::filter::desk::{Entrance, ImapPlace, Label, Record, Taken};
+use crate::filter::{CheckId, Checked, Envelope, Purpose, RawMessage, Verdict, campaign};
+use crate::gateways::imap::clawback::Clues;
+use crate::gateways::imap::client::{Fetched, INBOX};
+use crate::gateways::imap::{Finding, marks, stamps};
+use crate::settings::ImapAction;
+use crate::store::{Cause, Fate, Id, Minute, Trace};
+
+/// For this long we know that a message came through the inbox.
+const REMEMBERED_DAYS: u16 = 30;
+/// Few enough that the milter's mail never waits behind many.
+const JUDGED_AT_ONCE: usize = 16;
+const LIKE_ONE_DRAGGED: &str = "It is like a message that you dragged into this folder.";
+
+pub struct Case {
+    pub id: Id,
+    pub uid: u32,
+    pub flags: Vec<String>,
+    pub arrived: Timestamp,
+    pub has_mark: bool,
+    pub checked: Checked,
+    pub action: ImapAction,
+}
+
+impl Visit {
+    /// Deals with messages of the inbox, and gives those that are not clean.
+    pub async fn attend(
+        &mut self,
+        messages: Vec<(Fetched, Cause)>,
+        is_dry_run: bool,
+    ) -> anyhow::Result<Vec<Finding>> {
+        let (mut to_judge, mut histories, mut settled) = (Vec::new(), Vec::new(), Vec::new());
+        for (message, cause) in messages {
+            let (id, trace) = self.recognise(&message).await?;
+            let fate = trace.as_ref().map(|trace| trace.fate);
+            match fate {
+                Some(Fate::Released | Fate::Notice) => settled.push(message.uid),
+                Some(Fate::Flagged) if cause == Cause::Arrived => settled.push(message.uid),
+                Some(fate) if self.was_dragged_back(&message, fate, cause) => {
+                    settled.push(message.uid);
+                    if !is_dry_run {
+                        self.heed_drag(message, id, trace, Label::Legitimate)
+                            .await?;
+                    }
+                }
+                _ => {
+                    let mut purpose = Purpose::Inquiry;
+                    if fate.is_none() && cause == Cause::Arrived {
+                        let own = self.reader.as_ref().map(|reader| &reader.domain);
+                        stamps::observe(&mut self.progress.stamps, &message, own);
+                        purpose = Purpose::Delivery;
+                    }
+                    to_judge.push((message, id, purpose));
+                    histories.push((fate, purpose));
+                }
+            }
+        }
+        let judge = |(message, id, purpose)| self.judge(message, id, purpose);
+        let judged = Vec::from_iter(to_judge.into_iter().map(judge));
+        let judged = stream::iter(judged).buffered(JUDGED_AT_ONCE);
+        let mut cases: Vec<Case> = judged.try_collect().await?;
+        for (case, (fate, _)) in cases.iter_mut().zip(&histories) {
+            // The reader may have taken the flag off.
+            if (*fate, case.action) == (Some(Fate::Flagged), ImapAction::Flag) {
+                case.action = ImapAction::None;
+            }
+        }
+        if !is_dry_run {
+            self.act(&mut cases).await?;
+        }
+        let is_notable = |case: &&Case| case.verdict() != Verdict::Clean || case.is_acted_on();
+        let found = cases.iter().filter(is_notable);
+        let found = found.map(|case| self.finding(case)).collect();
+        if !is_dry_run {
+            for (case, (fate, purpose)) in cases.iter().zip(histories) {
+                self.conclude(case, fate, purpose);
+            }
+            self.progress.queue.retain(|uid, _| !settled.contains(uid));
+            self.save().await?;
+            self.keep_clues(cases).await?;
+        }
+        Ok(found)
+    }
+
+    /// Mail that was there before the move is a twin, or was never moved after all.
+    fn was_dragged_back(&self, message: &Fetched, fate: Fate, cause: Cause) -> bool {
+        match fate {
+            Fate::Moved { inbox } if inbox.validity != self.inbox_end.validity => {
+                cause == Cause::Arrived
+            }
+            Fate::Moved { inbox } => message.uid >= inbox.next,
+            _ => false,
+        }
+    }
+
+    pub(super) async fn judge(
+        &self,
+        message: Fetched,
+        id: Id,
+        purpose: Purpose,
+    ) -> anyhow::Result<Case> {
+        let envelope = Envelope {
+            has_own_stamp: stamps::vouch_for(&self.progress.stamps, &message.bytes),
+            ..self.envelope()
+        };
+        let has_mark = marks::id_by_mark(self.account, &message).is_some();
+        let raw = RawMessage::from(&message.bytes[..]);
+        drop(message.bytes);
+        let mut checked = self.shared.service.check(raw, &envelope, purpose).await;
+        checked.campaign = checked.message.as_ref().map(campaign::key);
+        let (actions, desk) = (self.charge.settings.actions, &self.shared.service.desk);
+        let ruling = match CheckId::claimed_by(checked.raw.bytes()) {
+            // Somebody let it out of the milter's quarantine.
+            Some(id) if desk.was_released(id, checked.raw.bytes()).await => Some(Label::Legitimate),
+            _ => self.readers_ruling(&checked).await?,
+        };
+        let action = match (ruling, checked.judgement.verdict) {
+            (_, Verdict::Unchecked) | (Some(Label::Legitimate), _) => ImapAction::None,
+            (_, Verdict::Phishing) => actions.phishing,
+            (Some(Label::Phishing), _) => {
+                checked.judgement.explanation = LIKE_ONE_DRAGGED.into();
+                actions.phishing
+            }
+            (None, Verdict::Suspicious) => actions.suspicious,
+            (None, Verdict::Clean) => ImapAction::None,
+        };
+        Ok(Case {
+            id,
+            uid: message.uid,
+            flags: message.flags,
+            arrived: message.arrived,
+            has_mark,
+            checked,
+            action,
+        })
+    }
+
+    fn conclude(&mut self, case: &Case, earlier: Option<Fate>, purpose: Purpose) {
+        if case.verdict() == Verdict::Unchecked {
+            // It stays in the queue, for another attempt.
+            let error = &case.checked.judgement.explanation;
+            return tracing::warn!(account = self.name, uid = case.uid, error, "no verdict");
+        }
+        self.progress.queue.remove(&case.uid);
+        if case.is_acted_on() || purpose == Purpose::Delivery {
+            self.report(case);
+        }
+        if earlier.is_none() && !case.is_acted_on() {
+            let forget = Minute::now().plus_days(REMEMBERED_DAYS);
+            let fate = Fate::Left { forget };
+            self.traces.insert(case.id, Trace { fate, row: None });
+        }
+    }
+
+    /// Tells the log, and the reader, what was done.
+    pub(super) fn report(&mut self, case: &Case) {
+        let found = self.finding(case);
+        tracing::info!(
+            id = found.id,
+            account = found.account,
+            uid = found.uid,
+            kind = "imap",
+            action = %found.action,
+            verdict = %found.verdict,
+            from = found.from,
+            explanation = found.explanation,
+            "message"
+        );
+        let record = self.record(case, INBOX, self.inbox_end.validity);
+        self.shared.service.desk.log(record, &case.checked.raw);
+        if case.is_acted_on() {
+            self.tell_later(&found);
+        }
+    }
+
+    pub(super) fn record(&self, case: &Case, folder: &str, uid_validity: u32) -> Record {
+        let taken = match case.action {
+            ImapAction::Move => Taken::Move,
+            ImapAction::Flag => Taken::Flag,
+            ImapAction::None => Taken::None,
+        };
+        Record {
+            imap: Some(ImapPlace {
+                account: self.name.clone(),
+                folder: folder.into(),
+                uid_validity,
+                uid: case.uid,
+            }),
+            recipients: vec![self.name.clone()],
+            ..Record::new(&case.checked, &self.envelope(), Entrance::Imap, taken)
+        }
+    }
+
+    fn finding(&self, case: &Case) -> Finding {
+        let record = self.record(case, INBOX, self.inbox_end.validity);
+        Finding {
+            id: record.id.to_string(),
+            account: self.name.clone(),
+            uid: case.uid,
+            from: record.from,
+            subject: record.subject,
+            verdict: record.verdict,
+            score: record.score,
+            explanation: record.explanation,
+            action: case.action,
+        }
+    }
+
+    fn envelope(&self) -> Envelope {
+        Envelope {
+            recipients: self.reader.iter().cloned().collect(),
+            ..Envelope::default()
+        }
+    }
+
+    async fn keep_clues(&mut self, mut cases: Vec<Case>) -> anyhow::Result<()> {
+        let oldest = self.inbox_end.next.saturating_sub(4 * MOST_RECENT as u32);
+        cases.retain(|case| case.action != ImapAction::Move && case.uid >= oldest);
+        cases.retain(|case| case.verdict() != Verdict::Unchecked);
+        let service = self.shared.service.clone();
+        let clues = move || {
+            let of = |case: &Case| (case.uid, Clues::of(service.listable(&case.checked)));
+            Vec::from_iter(cases.iter().map(of))
+        };
+        self.clues.extend(tokio::task::spawn_blocking(clues).await?);
+        while self.clues.len() > MOST_RECENT {
+            self.clues.pop_first();
+        }
+        Ok(())
+    }
+}
+
+impl Case {
+    pub fn verdict(&self) -> Verdict {
+        self.checked.judgement.verdict
+    }
+
+    fn is_acted_on(&self) -> bool {
+        self.action != ImapAction::None
+    }
+}

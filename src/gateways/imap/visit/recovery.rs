@@ -1,0 +1,68 @@
+//! Finishing what the last visit was cut off in. An original goes only if its copy is seen;
+//! otherwise it is still in the queue, and is judged again.
+
+use super::judging::Case;
+use super::{MOST_RECENT, Visit};
+use crate::filter::Purpose;
+use crate::settings::ImapAction;
+use crate::store::Pending;
+
+impl Visit {
+    /// `first` is the lowest UID that a copy in the folder can have.
+    pub(super) async fn recover(&mut self, first: u32) -> anyhow::Result<()> {
+        let mut copied = Vec::new();
+        if !self.progress.pending.is_empty() {
+            let first = self.progress.inbox.next;
+            copied = self.find_copies(first, ImapAction::Flag).await?;
+        }
+        if !self.progress.pending.is_empty() || self.progress.notice.is_some() {
+            self.imap.examine(&self.progress.folder_name).await?;
+            copied.extend(self.find_copies(first, ImapAction::Move).await?);
+            self.return_to_inbox().await?;
+        }
+        for case in copied {
+            self.remove_originals(&[case.uid]).await?;
+            self.progress.queue.remove(&case.uid);
+            self.note(&case, case.id);
+            self.report(&case);
+        }
+        self.progress.pending.clear();
+        self.progress.notice = None;
+        Ok(())
+    }
+
+    /// Looks through the open folder, which is the one where `action` leaves a copy.
+    async fn find_copies(&mut self, first: u32, action: ImapAction) -> anyhow::Result<Vec<Case>> {
+        let mut found = Vec::new();
+        let is_awaited = |pending: &Pending| pending.action == action;
+        if action == ImapAction::Flag && !self.progress.pending.iter().any(is_awaited) {
+            return Ok(found);
+        }
+        let mut uids = self.imap.uids_from(first).await?;
+        uids.drain(..uids.len().saturating_sub(MOST_RECENT));
+        while !uids.is_empty() {
+            let batch = self.download(&uids).await?;
+            uids.drain(..batch.covered.len());
+            for copy in batch.messages {
+                let (id, _) = self.recognise(&copy).await?;
+                if self.progress.notice == Some(id) {
+                    self.forget_told();
+                }
+                let pending = &mut self.progress.pending;
+                if let Some(at) = pending
+                    .iter()
+                    .position(|it| is_awaited(it) && it.copy == id)
+                {
+                    let uid = pending.remove(at).uid;
+                    let case = self.judge(copy, id, Purpose::Inquiry).await?;
+                    found.push(Case {
+                        uid,
+                        action,
+                        ..case
+                    });
+                }
+            }
+        }
+        Ok(found)
+    }
+}
