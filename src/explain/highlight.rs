@@ -28,7 +28,8 @@ pub struct Highlights {
 
 impl Highlights {
     pub fn of(message: &Message, model: &NgramModel) -> Self {
-        let mut shares = model.shares(&ModelText::of(message)).into_iter().peekable();
+        let whole = ModelText::of(message);
+        let mut shares = model.shares(&whole).into_iter().peekable();
         // Making the model's input again, a word at a time, shows where each word went.
         let mut input = ModelText::default();
         let mut cut_up = |part: &str| {
@@ -50,7 +51,7 @@ impl Highlights {
         };
         Self {
             parts: ModelText::parts(message).map(&mut cut_up).collect(),
-            bias: model.bias(),
+            bias: model.bias(&whole),
         }
     }
 }

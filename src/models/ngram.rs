@@ -92,6 +92,10 @@ fn each_gram(block: &str, mut visit: impl FnMut(usize, u32)) {
     }
 }
 
+fn long_text_discount(blocks: usize) -> f32 {
+    LONG_TEXT_DISCOUNT * (blocks.clamp(2, 32) as f32 / 2.0).ln()
+}
+
 /// One block's share of a passage's dot products and of its squared length.
 #[derive(Clone, Copy, Default)]
 pub struct BlockSum {
@@ -201,9 +205,9 @@ impl NgramModel {
         &self.file
     }
 
-    /// The log-odds of phishing for a text without words.
-    pub fn bias(&self) -> f32 {
-        self.bias[0]
+    /// The part of a text's log-odds of phishing that no word accounts for.
+    pub fn bias(&self, text: &ModelText) -> f32 {
+        self.bias[0] - long_text_discount(text.blocks().len())
     }
 
     /// What each word of the worst passage, by its place in `text`, adds to [`Self::bias`].
@@ -254,7 +258,7 @@ impl NgramModel {
         let (first, products, _) = BlockSum::worst_passage(&sums);
         let mut logits: Outputs =
             std::array::from_fn(|i| products[i] * self.steps[i] + self.bias[i]);
-        logits[0] -= LONG_TEXT_DISCOUNT * (blocks.len().clamp(2, 32) as f32 / 2.0).ln();
+        logits[0] -= long_text_discount(blocks.len());
         let last = (first + 1).min(blocks.len() - 1);
         (
             Reading::from_logits(&logits),
