@@ -12,6 +12,7 @@ mod scan;
 mod serve;
 mod serve_reload;
 pub mod setup;
+mod sidecar;
 mod train;
 mod train_transformer;
 mod train_url;
@@ -59,6 +60,8 @@ enum Command {
     Blacklist(lists::Arguments),
     /// Show and change the senders whose authenticated mail is always clean
     Allowlist(lists::Arguments),
+    /// Learn from labels, and promote what is better
+    Sidecar(sidecar::Args),
     /// Show and choose the version of the models
     #[command(subcommand)]
     Model(model::Command),
@@ -105,6 +108,7 @@ impl Cli {
             Command::Setup(args) => setup::run(args, &settings),
             Command::Blacklist(args) => lists::run(List::Black, args, &settings),
             Command::Allowlist(args) => lists::run(List::Allow, args, &settings),
+            Command::Sidecar(args) => sidecar::run(&args, &settings, self.config.as_deref()),
             Command::Model(command) => model::run(command, &settings),
             Command::Quarantine(action) => desk::quarantine::run(action, &settings),
             Command::Learn(args) => desk::learn::run(args, &settings),

@@ -1,5 +1,6 @@
 //! Corpora, training, ONNX export and evaluation.
 
+pub mod adapt;
 pub mod corpus;
 pub mod evaluation;
 pub mod evasions;

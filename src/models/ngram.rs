@@ -135,6 +135,7 @@ impl BlockSum {
     }
 }
 
+#[derive(Clone)]
 pub struct NgramModel {
     file: Cow<'static, [u8]>,
     steps: Outputs,
@@ -234,6 +235,16 @@ impl NgramModel {
         let scale = self.steps[0] / squares.sqrt().max(1.0);
         shares.values_mut().for_each(|share| *share *= scale);
         shares
+    }
+
+    pub fn idf(&self, bucket: u32) -> f32 {
+        f32::from(self.file[HEADER_BYTES + bucket as usize * ROW_BYTES]) * IDF_STEP
+    }
+
+    /// Each bucket's weight for phishing, as a signed byte, and what one step of it is worth.
+    pub fn phishing_weights(&mut self) -> (impl Iterator<Item = &mut u8>, f32) {
+        let (rows, _) = self.file.to_mut()[HEADER_BYTES..].as_chunks_mut::<ROW_BYTES>();
+        (rows.iter_mut().map(|row| &mut row[1]), self.steps[0])
     }
 
     /// Reads the whole text, and answers for its worst passage, whose place it returns too.

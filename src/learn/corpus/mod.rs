@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-pub use rows::read_unzipped;
+pub use rows::{read_table, read_unzipped};
 pub use stored::{StoredMail, files_under, stored_mail};
 
 use crate::mail::Message;

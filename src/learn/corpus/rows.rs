@@ -104,7 +104,7 @@ fn read_json(line: &str, source: &str, number: usize) -> anyhow::Result<Sample> 
     })
 }
 
-fn read_table(text: &str, source: &str) -> anyhow::Result<Vec<Sample>> {
+pub fn read_table(text: &str, source: &str) -> anyhow::Result<Vec<Sample>> {
     let table =
         Table::parse(text, &LABEL_COLUMNS)?.context("no header row with a column named label")?;
     let bodies = table.column(&["text", "body", "email_text", "message", "content"]);

@@ -1,8 +1,11 @@
 //! Writing ONNX models, since candle has no exporter.
 
 mod proto;
+mod written;
 
 use prost::Message;
+
+pub use written::Written;
 
 use crate::models::FORMAT_KEY;
 

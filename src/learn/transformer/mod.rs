@@ -1,5 +1,6 @@
 //! Trains the transformer: fine-tunes a pre-trained encoder, distils it, calibrates and exports it.
 
+mod adapt;
 mod base;
 mod distil;
 mod encoder;
@@ -22,6 +23,7 @@ use anyhow::Context;
 use candle_core::{Device, Tensor};
 use rustc_hash::FxBuildHasher;
 
+pub use adapt::adapt_transformer;
 pub use export::Files;
 pub use options::{StudentOptions, TuningOptions};
 

@@ -10,6 +10,7 @@ pub mod imap_proxy;
 pub mod mail;
 pub mod memory;
 pub mod milter;
+pub mod models;
 pub mod postfix;
 pub mod program;
 pub mod rig;
