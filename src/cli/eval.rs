@@ -50,6 +50,10 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     let filter = load_filter(settings, false)?;
     let outcomes =
         thread_pool(filter.parallelism())?.install(|| judge_all(&filter, &samples, args.send))?;
+    anyhow::ensure!(
+        !outcomes.is_empty(),
+        "none of this mail is of the kind that --send is for"
+    );
     let mut out = io::BufWriter::new(io::stdout());
     if args.each {
         outcomes

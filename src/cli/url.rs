@@ -46,7 +46,7 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     let mut out = BufWriter::new(std::io::stdout());
     let mut failures = 0;
     let judge = |source: String| {
-        let judgement = match Link::parse(&source) {
+        let judgement = match Link::parse(&crate::filter::refang(&source)) {
             Some(link) => match stored.recall_link(&link, &filter.knowledge) {
                 Ok(remembered) => filter.judge_url(&link, &remembered),
                 Err(fault) => Judgement::unchecked(format_args!("{fault:#}")),

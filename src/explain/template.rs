@@ -115,12 +115,19 @@ fn reasons(subject: &str, tone: Tone, findings: &[(&Finding, f32)]) -> String {
     let Some(first) = first else {
         return format!("Nothing speaks for this {subject}. Be careful with it.");
     };
-    let second = reasons
-        .clone()
-        .find(|finding| finding.kind.family() != first.kind.family());
+    let names_sender = |finding: &Finding| finding.kind.sentence().contains("{sender}");
+    let second = reasons.clone().find(|finding| {
+        finding.kind.family() != first.kind.family()
+            && !(names_sender(first) && names_sender(finding))
+    });
     let why = match second {
         Some(second) => format!("{}, and it {}", detail(first), detail(second)),
         None => detail(first),
+    };
+    let why = if subject == "link" {
+        why.replace("links to", "leads to")
+    } else {
+        why
     };
     format!("This {subject} {why}. {}", advice(tone, reasons))
 }

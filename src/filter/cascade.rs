@@ -13,8 +13,6 @@ use crate::models::{
 use crate::settings::{Reads, Settings};
 use crate::signals::{self, Case, Finding, Kind, Knowledge, Role};
 
-/// A digest can hold hundreds of messages; past this many, a reader opens few.
-const ATTACHED_JUDGED: usize = 50;
 /// How far the transformer seldom moves the log-odds of phishing, and the chance of a request.
 /// A message whose verdict holds over that range is not in doubt.
 const WORDING_DOUBT: f32 = 2.0;
@@ -203,11 +201,15 @@ impl Filter {
         message: &mut Message,
         context: &Context,
     ) -> anyhow::Result<Option<Finding>> {
-        let inner = Context {
-            recipients: context.recipients.clone(),
-            ..Context::default()
-        };
-        for attached in message.attached.iter_mut().take(ATTACHED_JUDGED) {
+        for attached in &mut message.attached {
+            let mut inner = Context {
+                recipients: context.recipients.clone(),
+                ..Context::default()
+            };
+            // A bounce returns the reader's own mail, which lacks proof only because it never arrived.
+            if let Some(author) = attached.headers.author().filter(|_| message.is_report) {
+                inner.authentication.signers.push(author.domain.clone());
+            }
             let has_content = !(attached.text.is_empty()
                 && attached.links.is_empty()
                 && attached.attachments.is_empty()

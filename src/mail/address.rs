@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// DNS can hold no longer name (RFC 1035, 2.3.4).
+const LONGEST_NAME: usize = 253;
+
 /// A host name in lower-case ASCII (Punycode), without a final dot.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Domain(String);
@@ -11,14 +14,15 @@ pub struct Domain(String);
 impl Domain {
     pub fn parse(name: &str) -> Option<Self> {
         match url::Host::parse(name.trim().trim_end_matches('.')).ok()? {
-            url::Host::Domain(ascii) => Some(Self(ascii)),
+            url::Host::Domain(ascii) if ascii.len() <= LONGEST_NAME => Some(Self(ascii)),
             _ => None,
         }
     }
 
-    /// A web URL's host, unless that is an IP address.
+    /// A web URL's host, unless that is an IP address or too long to exist.
     pub fn of(url: &url::Url) -> Option<Self> {
-        Some(Self(url.domain()?.trim_end_matches('.').to_owned()))
+        let name = url.domain()?.trim_end_matches('.');
+        (name.len() <= LONGEST_NAME).then(|| Self(name.to_owned()))
     }
 
     pub fn as_str(&self) -> &str {

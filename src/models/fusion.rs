@@ -26,6 +26,7 @@ const NO_LURE: f32 = -1.0;
 const SURELY_LURE: f32 = 2.5;
 /// Findings of one family tend to come together, so those after the first two count for less.
 const FURTHER_FINDINGS: f32 = 0.5;
+const UNSUPPORTED_CUE: f32 = 0.3;
 /// How far an honestly worded request is a lure, and a message with no words to go by.
 const LURE_OF_ASKING: f32 = 0.9;
 const LURE_OF_WORDLESS: f32 = 0.6;
@@ -53,14 +54,25 @@ impl Evidence {
         let innocent = (1.0 - ramp(reading.phishing, NO_LURE, SURELY_LURE).unwrap_or(0.0))
             * (1.0 - LURE_OF_ASKING * reading.asks_anything());
         let lure = (1.0 - innocent).max(if wordless { LURE_OF_WORDLESS } else { 0.0 });
+        // These rest on cue words alone, which honest mail uses too: the text models must agree.
+        let agreement = ramp(reading.phishing, -3.0, 0.5)
+            .unwrap_or(0.0)
+            .max(reading.asks_for(Ask::Call))
+            .max(UNSUPPORTED_CUE);
+        for cued in findings
+            .iter_mut()
+            .filter(|finding| matches!(finding.kind, Kind::CallbackNumber | Kind::GiftCardRequest))
+        {
+            cued.strength *= agreement;
+        }
         findings.extend(wording(reading));
         // Domains are cheap: no credit offsets an impersonation, as far as we are sure of it.
-        let impersonations = findings
-            .iter()
-            .filter(|finding| finding.kind.role() == Role::Impersonation);
-        let surest = impersonations
-            .map(|finding| finding.strength)
-            .fold(0.0, f32::max);
+        let certainty = |finding: &Finding| match (finding.kind.role(), finding.kind) {
+            (Role::Impersonation, _) => finding.strength,
+            (_, Kind::BrandInContent) => 0.7 * finding.strength,
+            _ => 0.0,
+        };
+        let surest = findings.iter().map(certainty).fold(0.0, f32::max);
         let kept = 1.0 - ramp(surest, 0.3, 0.7).unwrap_or(0.0);
         for credit in findings
             .iter_mut()

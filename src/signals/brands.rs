@@ -13,11 +13,10 @@ use crate::mail::Domain;
 const LONGEST_NAME_BYTES: usize = 36;
 /// Shorter labels are one slip away from too many honest names.
 const SHORTEST_TYPO_TARGET: usize = 6;
-/// Country endings that are sold to the world, where a brand cannot be assumed to hold its name.
-const OPEN_COUNTRY_ENDINGS: [&str; 22] = [
-    "ai", "cc", "cf", "cm", "co", "cx", "fm", "ga", "gg", "gq", "io", "la", "ly", "me", "ml", "om",
-    "pw", "su", "tk", "to", "tv", "ws",
-];
+/// Where a multinational can be trusted to hold its name. Elsewhere anyone may have bought it.
+const MAIN_MARKETS: &str = "com ae at be ca ch cl cn cz de dk es eu fi fr gr hk hu ie in it jp lu mx nl no pl pt ro \
+    sa se sg us co.id co.il co.in co.jp co.kr co.nz co.th co.uk co.za com.ar com.au com.be com.br com.cn com.co \
+    com.hk com.mx com.my com.sg com.tr com.tw";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BrandId(usize);
@@ -117,12 +116,8 @@ impl Brands {
     /// The brands that use this domain.
     pub fn owners<'a>(&'a self, domain: &'a Domain) -> impl Iterator<Item = BrandId> + 'a {
         let (label, ending) = domain.site().split_once('.').unwrap_or_default();
-        let country = ["co.", "com."]
-            .iter()
-            .find_map(|second| ending.strip_prefix(second))
-            .unwrap_or(ending);
-        let is_held =
-            ending == "com" || country.len() == 2 && !OPEN_COUNTRY_ENDINGS.contains(&ending);
+        let is_held = self.by_domain.contains_key(label)
+            && MAIN_MARKETS.split(' ').any(|market| market == ending);
         let keys = domain
             .ancestors()
             .filter(|name| name.contains('.'))

@@ -16,7 +16,7 @@ pub enum Owner {
     Sender,
     /// The reader's own organisation or network, or the mailing list that carried the message.
     Reader,
-    /// A listed brand other than the sender.
+    /// A listed brand other than the sender, or a government.
     Brand,
     Service(Service),
     Stranger,
@@ -165,7 +165,12 @@ impl<'a> Case<'a> {
         let owned = |link: &'a Link| {
             let service = knowledge.services.of_link(link);
             let owner = *by_host
-                .entry((link.url.host_str(), service, is_button(link)))
+                .entry((
+                    link.url.host_str(),
+                    service,
+                    is_button(link),
+                    headers.list_post.is_some() && is_list_footer(link),
+                ))
                 .or_insert_with(|| case.owner_of(link, service));
             // Where the two versions differ, some readers see the other one, and its links.
             let is_offered = match link.place {
@@ -181,6 +186,19 @@ impl<'a> Case<'a> {
             }
         };
         case.links = message.links.iter().map(owned).collect();
+        // A link in a quotation is somebody else's, unless the message offers nothing but that.
+        if !case
+            .offered_links()
+            .any(|link| link.is_unknown() || matches!(link.owner, Owner::Sender | Owner::Reader))
+        {
+            for quoted in case
+                .links
+                .iter_mut()
+                .filter(|link| link.link.place == LinkPlace::Quoted)
+            {
+                quoted.is_offered = headers.list_post.is_none() || quoted.is_button();
+            }
+        }
         let has_strange_button = case
             .offered_links()
             .any(|link| link.is_unknown() && link.is_button());
@@ -214,7 +232,7 @@ impl<'a> Case<'a> {
                 .any(|own| own.site() == domain.site());
         // The sender writes To and List-Post, so they vouch only for links that show their target.
         let is_readers = self.is_own(domain) && (is_certain || !is_button(link))
-            || list.is_some_and(|list| list.domain.site() == domain.site()) && !is_button(link);
+            || list.is_some_and(|list| list.domain.site() == domain.site()) && is_list_footer(link);
         match service {
             _ if self.is_authenticated
                 && !self.has_free_mail
@@ -227,7 +245,11 @@ impl<'a> Case<'a> {
             _ if self.is_senders(domain) => Owner::Sender,
             Some(service) => Owner::Service(service),
             None if is_readers || !is_reachable(domain) => Owner::Reader,
-            None if self.knowledge.brands.owners(domain).next().is_some() => Owner::Brand,
+            None if self.knowledge.brands.owners(domain).next().is_some()
+                || domain.as_str().ends_with(".gov") =>
+            {
+                Owner::Brand
+            }
             None => Owner::Stranger,
         }
     }
@@ -254,8 +276,10 @@ impl<'a> Case<'a> {
         let is_customers = self
             .customer()
             .is_some_and(|customer| customer.site() == domain.site());
+        let is_tenants =
+            self.sender_is(Service::ClickTracker) && label_of(sender.as_str()) == theirs;
         // A forger can register a sibling of any name, so the sender must really be who it says.
-        (is_sibling || is_customers)
+        (is_sibling || is_customers || is_tenants)
             && self.is_authenticated
             && self.knowledge.brands.owners(domain).next().is_none()
     }
@@ -275,7 +299,8 @@ impl<'a> Case<'a> {
         let author = self.message.headers.author();
         self.name_words.len() >= 2
             && !self.has_office_name()
-            && author.is_some_and(|author| self.name_fits(&author.local))
+            && author
+                .is_some_and(|author| self.name_fits(&author.local.replace(['.', '_', '-'], "")))
     }
 
     pub(super) fn is_own(&self, domain: &Domain) -> bool {
@@ -335,6 +360,8 @@ impl<'a> Case<'a> {
         !self.has_borrowed_address
             && (self.name_fits(&host.replace(['-', '.'], ""))
                 || self.name_fits(label)
+                || label.starts_with("xn--")
+                    && self.name_fits(&words(&idna::domain_to_unicode(label).0).concat())
                 || label.split('-').any(is_named_part)
                 || self.name_words.is_empty() && self.names_itself_in_subject())
     }
@@ -385,6 +412,20 @@ impl<'a> Case<'a> {
             }
     }
 
+    /// The brand that the sender's domain is called after. Several may share a domain, or an ending.
+    pub(super) fn sender_brand_name(&self) -> Option<&str> {
+        let site = self.sender.filter(|_| self.has_brands_address())?.site();
+        let mut names = self
+            .sender_brands
+            .iter()
+            .map(|brand| self.knowledge.brands.name(*brand));
+        Some(
+            names
+                .find(|name| site.replace('-', "").contains(&words(name).concat()))
+                .unwrap_or(site),
+        )
+    }
+
     /// Whether the sender's domain is a listed brand's, whoever really sent the message.
     pub fn has_brands_address(&self) -> bool {
         !self.sender_brands.is_empty()
@@ -423,6 +464,21 @@ impl<'a> Case<'a> {
 fn shown_name(entry: &Mailbox) -> &str {
     let is_repeat = entry.address.is_some() && Address::parse(&entry.name) == entry.address;
     if is_repeat { "" } else { &entry.name }
+}
+
+fn is_list_footer(link: &Link) -> bool {
+    let url = link.url.as_str();
+    !is_button(link)
+        && [
+            "list",
+            "subscri",
+            "mailman",
+            "archive",
+            "group",
+            "pipermail",
+        ]
+        .iter()
+        .any(|word| url.contains(word))
 }
 
 fn is_button(link: &Link) -> bool {

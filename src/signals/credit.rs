@@ -37,9 +37,8 @@ fn own_links(case: &Case) -> Option<Finding> {
             _ if own > 2 * unknown && (case.is_authenticated || !has_doubtful_link(case)) => 0.5,
             _ => return None,
         };
-    if let Some(&brand) = case.sender_brands.first().filter(|_| case.is_authenticated) {
-        let finding =
-            Finding::new(Kind::VerifiedBrand).with(Slot::Brand, case.knowledge.brands.name(brand));
+    if let Some(brand) = case.sender_brand_name().filter(|_| case.is_authenticated) {
+        let finding = Finding::new(Kind::VerifiedBrand).with(Slot::Brand, brand);
         return Some(finding.scaled(at_home));
     }
     // Domains are cheap: one that is not what the sender calls itself earns little.

@@ -18,6 +18,7 @@ pub enum Cue {
     Favour,
     BankDetails,
     Change,
+    NoChange,
     WalletSecret,
 }
 

@@ -71,7 +71,9 @@ fn random_tag(case: &Case) -> Option<Finding> {
     let is_tagged = shown
         .iter()
         .flat_map(|text| text.split(|c: char| !c.is_alphanumeric()))
-        .any(|token| looks_random(token) && token.bytes().any(|byte| byte.is_ascii_uppercase()));
+        .any(|token| {
+            looks_random(token) && token.bytes().skip(1).any(|byte| byte.is_ascii_uppercase())
+        });
     (is_tagged && !case.is_list_post()).then(|| Finding::new(Kind::RandomTag))
 }
 

@@ -11,12 +11,14 @@ use crate::mail::Domain;
 /// How much of the text's start, and of what follows a copyright sign, can name the author.
 const LETTERHEAD_BYTES: usize = 240;
 const COPYRIGHT_BYTES: usize = 48;
+const FEW_LINKS: usize = 5;
 
 pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     findings.extend(brand_in_name(case).or_else(|| brand_in_content(case)));
     let signals = [
         lookalike_sender,
         lookalike_link,
+        false_brand_link,
         protected_name,
         own_organisation,
     ];
@@ -159,7 +161,7 @@ fn copyright_holder(case: &Case) -> Option<BrandId> {
 fn brand_in_content(case: &Case) -> Option<Finding> {
     let is_open_about_itself =
         case.name_fits_domain() && case.offered_links().any(|link| link.owner == Owner::Sender);
-    if is_open_about_itself || !case.sender_brands.is_empty() || case.is_list_post() {
+    if !case.sender_brands.is_empty() || case.is_list_post() {
         return None;
     }
     let brands = &case.knowledge.brands;
@@ -176,10 +178,13 @@ fn brand_in_content(case: &Case) -> Option<Finding> {
         .author()
         .map(|author| words(&author.local))
         .unwrap_or_default();
-    let (brand, strength) = (copyright_holder(case).map(|brand| (brand, 1.0)))
-        .or_else(|| Some((named(&mailbox)?, 0.8)))
-        .or_else(|| Some((named(&case.subject_words)?, 0.7)))
-        .or_else(|| Some((named(&letterhead(case))?, 0.5)))?;
+    let (brand, strength) = match copyright_holder(case) {
+        Some(brand) => (brand, if is_open_about_itself { 0.7 } else { 1.0 }),
+        None if is_open_about_itself => return None,
+        None => (named(&mailbox).map(|brand| (brand, 0.8)))
+            .or_else(|| Some((named(&case.subject_words)?, 0.7)))
+            .or_else(|| Some((named(&letterhead(case))?, 0.5)))?,
+    };
     let is_theirs = |link: &CaseLink| {
         link.link
             .domain
@@ -247,7 +252,7 @@ fn lookalike_link(case: &Case) -> Option<Finding> {
     let candidates = case.offered_links().filter(|link| {
         matches!(
             link.owner,
-            Owner::Stranger | Owner::Service(Service::FreeHosting)
+            Owner::Stranger | Owner::Sender | Owner::Service(Service::FreeHosting)
         )
     });
     let imitations = candidates.filter_map(|link| {
@@ -256,7 +261,11 @@ fn lookalike_link(case: &Case) -> Option<Finding> {
             .domain
             .as_ref()
             .filter(|domain| seen.insert(*domain))?;
-        Some((link.link, imitated(case, domain)?))
+        // The sender's own name is `lookalike_sender`'s business; here only a plain disguise counts.
+        let is_telling = |(_, strength): &(&str, f32)| {
+            link.owner != Owner::Sender || *strength >= 1.0 && Some(domain) != case.sender
+        };
+        Some((link.link, imitated(case, domain).filter(is_telling)?))
     });
     let (link, (brand, strength)) = imitations.max_by(|a, b| a.1.1.total_cmp(&b.1.1))?;
     // A brand keeps pages under its name at its suppliers.
@@ -277,6 +286,28 @@ fn lookalike_link(case: &Case) -> Option<Finding> {
             .about(&link.url)
             .scaled(strength),
     )
+}
+
+/// A brand's full address as the text of a link that stays with a sender who is not that brand.
+/// A newsletter's tracker does the same, but to many links.
+fn false_brand_link(case: &Case) -> Option<Finding> {
+    if case.has_brands_address() || case.offered_links().nth(FEW_LINKS).is_some() {
+        return None;
+    }
+    let mut own_links = case
+        .offered_links()
+        .filter(|link| link.owner == Owner::Sender && link.link.text.contains("://"));
+    own_links.find_map(|link| {
+        let shown = link
+            .link
+            .shown
+            .as_ref()
+            .filter(|shown| !case.knowledge.services.is_shared(shown))?;
+        let brand = case.knowledge.brands.owners(shown).next()?;
+        let finding =
+            Finding::new(Kind::FalseBrandLink).with(Slot::Brand, case.knowledge.brands.name(brand));
+        Some(finding.with(Slot::Shown, shown).about(&link.link.url))
+    })
 }
 
 fn protected_name(case: &Case) -> Option<Finding> {
@@ -325,8 +356,13 @@ fn own_organisation(case: &Case) -> Option<Finding> {
         let titled = subject
             .match_indices(own.site())
             .any(|(at, _)| !subject[..at].ends_with('@'));
-        let strength = if name.contains(own.site()) || signs_with_label {
+        // Payroll and benefits suppliers sign with their customer's name, and link to themselves.
+        let could_be_supplier =
+            case.is_authenticated && !case.offered_links().any(CaseLink::is_unknown);
+        let strength = if name.contains(own.site()) {
             1.0
+        } else if signs_with_label {
+            if could_be_supplier { 0.5 } else { 1.0 }
         } else {
             (titled && !case.is_list_post()).then_some(0.5)?
         };

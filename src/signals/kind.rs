@@ -109,6 +109,7 @@ kinds! {
         BrandInContent Deception 0.5, 2.0 "uses the name of {brand} but was sent from {sender}";
         LookalikeSender Impersonation 2.4, 2.6 "comes from {sender}, which resembles {brand}";
         LookalikeLink Impersonation 2.2, 2.6 "links to {target}, which resembles {brand}";
+        FalseBrandLink Impersonation 1.0, 2.4 "shows {shown} in a link that opens its own site, {target}";
         ProtectedName Impersonation 3.6, 2.4 "uses the name of {name} but comes from outside, from {sender}";
         PosesAsOwnDomain Impersonation 1.6, 2.6 "speaks as {brand} but comes from outside, from {sender}";
         PosesAsOffice Deception 0.3, 1.5 "signs as {name} but comes from outside, from {sender}";
@@ -139,7 +140,7 @@ kinds! {
 
     Requests {
         CallbackNumber Deception 0.8, 2.4 "speaks of a charge and gives a number to call, with nothing to show whose it is";
-        OrderFromFreeMail Deception 1.4, 1.4 "reads as a shop's order notice but comes from a personal mailbox";
+        OrderFromFreeMail Deception 1.8, 1.2 "reads as a shop's order notice but comes from a personal mailbox";
         GiftCardRequest Deception 0.6, 2.6 "asks for gift cards";
         ChangedBankDetails Impersonation 0.4, 2.4 "is about a change of bank details";
         WalletLure Hint 0.6, 1.2 "is about a crypto wallet but comes from no known provider";

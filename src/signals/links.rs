@@ -5,7 +5,9 @@ use base64::prelude::*;
 use super::case::CaseLink;
 use super::spelling::label_of;
 use super::{Case, Finding, Kind, Owner, Service, Slot, ramp};
-use crate::mail::{Form, LinkPlace, OddLink};
+use crate::mail::{Domain, Form, LinkPlace, OddLink};
+
+const LONGEST_MAILBOX: usize = 24;
 
 pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     let signals = [foreign, on_service, mismatch, script, form];
@@ -15,10 +17,14 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
         findings.extend(link.map(|link| about(kind, link, case)));
     };
     first(Kind::IpAddressLink, &|link| {
-        link.link.domain.is_none() && link.is_unknown()
+        link.link.url.domain().is_none() && link.is_unknown()
     });
     first(Kind::HiddenHost, &|link| {
-        link.is_unknown() && !link.link.url.username().is_empty()
+        // A mail address typed into a link box has an `@` too, but no host before it.
+        let user = link.link.url.username();
+        link.is_unknown()
+            && (user.len() > LONGEST_MAILBOX
+                || Domain::parse(user).is_some_and(|host| host.is_public()))
     });
     first(Kind::RedirectedLink, &|link| {
         link.is_unknown() && link.link.redirector.is_some()

@@ -19,14 +19,14 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
         .join("\n");
     let cues = case.knowledge.cues.in_text(&text);
     let has = |cue| cues.iter().any(|(found, _)| *found == cue);
-    let together = |first, second| {
-        let places = cues
+    let places = |cue| -> Vec<usize> {
+        let mut places: Vec<_> = cues
             .iter()
-            .filter(|(cue, _)| *cue == first || *cue == second);
+            .filter(|(found, _)| *found == cue)
+            .map(|(_, at)| *at)
+            .collect();
+        places.sort_unstable();
         places
-            .clone()
-            .zip(places.skip(1))
-            .any(|(a, b)| a.0 != b.0 && a.1.abs_diff(b.1) < NEAR_BYTES)
     };
     let has_own_site = case.offered_links().any(|link| link.owner == Owner::Sender);
     let speaks_for_itself = case.is_verified_brand()
@@ -34,21 +34,31 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     let is_colleague =
         case.is_authenticated && case.sender.is_some_and(|sender| case.is_own(sender));
 
-    if has(Cue::Charge) && !is_colleague && has_phone_number(&text) {
-        let strength = match (speaks_for_itself || has_own_site, has(Cue::Cancel)) {
-            (false, _)
-                if case
-                    .offered_links()
-                    .filter(|link| link.owner == Owner::Brand)
-                    .count()
-                    >= 3 =>
-            {
-                Some(0.3)
-            }
-            (false, true) => Some(1.0),
-            (false, false) if case.has_borrowed_address() => Some(0.8),
-            (false, false) => Some(0.4),
-            (true, _) => None,
+    let numbers = if has(Cue::Charge) && !is_colleague {
+        phone_numbers(&text)
+    } else {
+        Vec::new()
+    };
+    let borrows_a_brand = findings.iter().any(|finding| {
+        matches!(
+            finding.kind,
+            Kind::BrandInContent | Kind::BrandImpersonation
+        )
+    });
+    if !numbers.is_empty() && (borrows_a_brand || !(speaks_for_itself || has_own_site)) {
+        let cancels = places(Cue::Cancel);
+        let brand_links = case
+            .offered_links()
+            .filter(|link| link.owner == Owner::Brand)
+            .count();
+        let strength = if brand_links >= 3 {
+            Some(0.3)
+        } else if numbers.iter().any(|number| is_near(*number, &cancels)) {
+            Some(1.0)
+        } else {
+            // A number in a signature is no callback.
+            (borrows_a_brand || case.has_borrowed_address() && !case.is_from_person())
+                .then_some(0.8)
         };
         findings
             .extend(strength.map(|strength| Finding::new(Kind::CallbackNumber).scaled(strength)));
@@ -68,7 +78,10 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     if has(Cue::GiftCard) && has(Cue::Favour) && !has_own_site && !is_colleague {
         findings.push(Finding::new(Kind::GiftCardRequest));
     }
-    if together(Cue::BankDetails, Cue::Change) && !case.is_verified_brand() && !is_colleague {
+    let (changes, denials) = (places(Cue::Change), places(Cue::NoChange));
+    let is_changed = |details: &usize| is_near(*details, &changes) && !is_near(*details, &denials);
+    if places(Cue::BankDetails).iter().any(is_changed) && !case.is_verified_brand() && !is_colleague
+    {
         findings.push(Finding::new(Kind::ChangedBankDetails).scaled(
             if has_own_site && speaks_for_itself {
                 0.5
@@ -82,12 +95,20 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     }
 }
 
-/// Ten to thirteen digits in short groups, as a number is written to be dialled.
-fn has_phone_number(text: &str) -> bool {
+/// `places` is sorted.
+fn is_near(at: usize, places: &[usize]) -> bool {
+    let next = places.partition_point(|place| place + NEAR_BYTES <= at);
+    places
+        .get(next)
+        .is_some_and(|place| *place < at + NEAR_BYTES)
+}
+
+/// The places of ten to thirteen digits in short groups, as a number is written to be dialled.
+fn phone_numbers(text: &str) -> Vec<usize> {
     let is_part = |c: char| c.is_ascii_digit() || " +()-.–—_*~[]{}".contains(c);
     text.split(|c: char| !is_part(c))
         .filter(|run| run.len() >= 10)
-        .any(|run| {
+        .filter(|run| {
             let groups: Vec<usize> = run
                 .split(|c: char| !c.is_ascii_digit())
                 .map(str::len)
@@ -100,11 +121,13 @@ fn has_phone_number(text: &str) -> bool {
                         && groups.iter().all(|length| *length <= 5)
                         && groups[..3] != [4, 2, 2])
         })
+        .map(|run| run.as_ptr().addr() - text.as_ptr().addr())
+        .collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::has_phone_number;
+    use super::phone_numbers;
 
     #[test]
     fn phone_numbers_differ_from_dates_and_order_numbers() {
@@ -114,7 +137,7 @@ mod tests {
             "+442079460000",
             "0800 123 4567",
         ] {
-            assert!(has_phone_number(text), "{text}");
+            assert_eq!(phone_numbers(text).len(), 1, "{text}");
         }
         for text in [
             "order 123-1234567-1234567",
@@ -122,7 +145,7 @@ mod tests {
             "id 5550100199",
             "$1,204.50",
         ] {
-            assert!(!has_phone_number(text), "{text}");
+            assert!(phone_numbers(text).is_empty(), "{text}");
         }
     }
 }

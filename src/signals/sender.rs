@@ -1,5 +1,7 @@
 //! Findings about the From and Reply-To addresses, and about whether they were proved.
 
+use rustc_hash::FxHashSet;
+
 use super::case::is_reachable;
 use super::spelling::{label_of, looks_random};
 use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot, ramp};
@@ -46,11 +48,23 @@ fn unproved(case: &Case) -> Option<Finding> {
         return None;
     }
     let leads_away = case.offered_links().any(|link| link.is_unknown());
-    let finding = match case.sender_brands.first() {
-        Some(&brand) if leads_away && !case.is_list_post() => {
-            let finding = Finding::new(Kind::ForgedBrand)
-                .with(Slot::Brand, case.knowledge.brands.name(brand));
-            return Some(finding.scaled(if failed { 1.0 } else { 0.6 }));
+    let finding = match case.sender_brand_name() {
+        Some(brand) if leads_away && !case.is_list_post() => {
+            let finding = Finding::new(Kind::ForgedBrand).with(Slot::Brand, brand);
+            // A forwarded notice leads mostly to the brand, and now and then to a partner.
+            let own = case
+                .offered_links()
+                .filter(|link| link.owner == Owner::Sender && link.is_button())
+                .count();
+            let unknown_buttons = case
+                .offered_links()
+                .any(|link| link.is_unknown() && link.is_button());
+            let doubt = if own > 0 && !unknown_buttons {
+                0.5
+            } else {
+                1.0
+            };
+            return Some(finding.scaled(doubt * if failed { 1.0 } else { 0.6 }));
         }
         _ if failed => about_sender(Kind::AuthenticationFailed, case),
         _ => about_sender(Kind::Unauthenticated, case),
@@ -145,14 +159,16 @@ fn unrelated_name(case: &Case) -> Option<Finding> {
     {
         return None;
     }
-    // A firm whose own name is in the subject, or that writes as "Support", hides nothing.
 
     let is_tenant = case
         .sender
         .is_some_and(|sender| case.name_fits(&label_of(sender.as_str()).replace('-', "")));
 
     let strength = match () {
-        () if case.names_itself_in_subject() => return None,
+        // A person, or a firm whose own name is in the subject, hides nothing.
+        () if case.names_itself_in_subject() || case.is_from_person() && case.is_authenticated => {
+            return None;
+        }
         () if case.is_from_person() || is_tenant || case.customer().is_some() => 0.3,
         () if case.has_only_an_office() && !case.offered_links().any(|link| link.is_unknown()) => {
             0.4
@@ -201,14 +217,16 @@ fn reply_elsewhere(case: &Case) -> Option<Finding> {
             .services
             .is(&address.domain, Service::FreeMail)
     };
+    let authors: FxHashSet<&Address> = headers
+        .from
+        .iter()
+        .filter_map(|entry| entry.address.as_ref())
+        .collect();
     let is_elsewhere = |address: &&Address| {
         let same_site = case
             .sender
             .is_some_and(|sender| sender.site() == address.domain.site());
-        !headers
-            .from
-            .iter()
-            .any(|entry| entry.address.as_ref() == Some(address))
+        !authors.contains(address)
             && !case.recipients.contains(address)
             && (is_free(address)
                 || !same_site

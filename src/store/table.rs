@@ -62,6 +62,17 @@ impl Table {
                 rows.push(row);
             }
         }
+        // A quotation mark that is never closed takes the rest of the file into one cell.
+        if let Some(last) = rows.last() {
+            let rest = &text[last.position().map_or(0, |start| start.byte() as usize)..];
+            let is_open =
+                last.iter().any(|cell| cell.contains('\n')) && rest.matches('"').count() % 2 == 1;
+            ensure!(
+                !is_open,
+                "line {} opens a quotation mark that is never closed",
+                line_of(last)
+            );
+        }
         Ok(Some(Self { columns, rows }))
     }
 

@@ -133,6 +133,9 @@ fn a_wrong_label_is_named_with_its_line() {
         error.contains("mail.csv: line 3: the label \"maybe\""),
         "{error}"
     );
+    sandbox.write("mail.csv", "label,text\nphishing,\"a\nham,b\nham,c\n");
+    let error = sandbox.run(&["eval", "mail.csv"]).failure();
+    assert!(error.contains("line 2 opens a quotation mark"), "{error}");
 }
 
 #[test]

@@ -198,3 +198,19 @@ fn every_finding_is_documented() {
         .collect();
     assert!(missing.is_empty(), "{missing:?}");
 }
+
+#[test]
+fn a_shared_domain_is_not_credited_to_the_wrong_brand() {
+    let answer = scan(&Sandbox::new(), &text_of("genuine/address-in-name"));
+    let explanation = answer["explanation"].as_str().unwrap();
+    assert!(
+        explanation.ends_with("was really sent by Google."),
+        "{explanation}"
+    );
+}
+
+#[test]
+fn a_host_name_too_long_for_dns_is_no_domain() {
+    let link = phishweir::mail::Link::parse(&format!("https://{}com/", "a.".repeat(200))).unwrap();
+    assert_eq!(link.domain, None);
+}

@@ -169,7 +169,9 @@ impl Corpus {
 fn read_by_folder_name(root: &Path, file: &Path, samples: &mut Vec<Sample>) -> anyhow::Result<()> {
     let labelled = file
         .ancestors()
+        .skip(1)
         .take_while(|place| place.starts_with(root))
+        .chain([file])
         .find_map(|place| {
             // A message file called 1.eml is not labelled by its number.
             let name = place.file_stem()?.to_str().filter(|name| name.len() > 1)?;
