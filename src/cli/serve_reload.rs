@@ -132,8 +132,8 @@ impl Reloader {
 
         // A mistake in the settings must not stand in the way of a rollback.
         let fallback = Some(&running.settings).filter(|it| **it != self.wanted);
-        for settings in [&self.wanted].into_iter().chain(fallback).cloned() {
-            let running = running.clone();
+        for settings in [&self.wanted].into_iter().chain(fallback) {
+            let (settings, running) = (settings.clone(), running.clone());
             match blocking(move || load(&settings, &running)).await {
                 Ok(loaded) => {
                     let models = loaded.models.clone();
