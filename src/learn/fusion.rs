@@ -17,6 +17,7 @@ use crate::filter::Filter;
 use crate::models::{Evidence, Fusion, sigmoid};
 use crate::signals::{Family, Kind, Weight};
 
+const CLEAR_LURE: f32 = 0.8;
 const STEPS: usize = 400;
 const STEP_SIZE: f32 = 0.02;
 /// No source counts for more messages than this.
@@ -28,7 +29,7 @@ pub struct FusionTraining {
     #[arg(long, default_value_t = 20.0)]
     pub prior_strength: f32,
     /// How many missed lures one false alarm is worth
-    #[arg(long, default_value_t = 4.0)]
+    #[arg(long, default_value_t = 8.0)]
     pub false_alarm_cost: f32,
 }
 
@@ -134,18 +135,22 @@ fn observe<'a>(
         stored
             .into_iter()
             .chain(twins.into_iter().flatten())
-            .map(move |sent| (sent, sample.source.as_str()))
+            .map(move |sent| (sent, sample))
     });
-    messages
-        .map(|(((mut message, context), phishing), source)| {
-            Ok((
-                source,
+    let observed = messages.map(|(((mut message, context), phishing), sample)| {
+        let evidence = filter.examine(&mut message, &context)?.evidence;
+        // A stranger's copy of a notice that asks for nothing is odd, but it is not phishing.
+        let is_example = sample.is_raw() || !phishing || evidence.lure > CLEAR_LURE;
+        Ok(is_example.then(|| {
+            (
+                sample.source.as_str(),
                 Observation {
-                    evidence: filter.examine(&mut message, &context)?.evidence,
+                    evidence,
                     phishing,
                     weight: 1.0,
                 },
-            ))
-        })
-        .collect()
+            )
+        }))
+    });
+    observed.filter_map(Result::transpose).collect()
 }

@@ -12,7 +12,18 @@ impl Message {
     /// Reads whatever can be read. A limit that got in the way is listed in `exceeded`.
     pub fn read(raw: &[u8]) -> Self {
         let kept = &raw[..raw.len().min(MAX_MESSAGE_BYTES)];
-        let mut message = read_message(kept, &mut Spent::default(), 0);
+        // Old Mac programs end lines with a carriage return alone.
+        let with_line_feeds = memchr::memchr(b'\n', kept).is_none().then(|| {
+            Vec::from_iter(
+                kept.iter()
+                    .map(|&byte| if byte == b'\r' { b'\n' } else { byte }),
+            )
+        });
+        let mut message = read_message(
+            with_line_feeds.as_deref().unwrap_or(kept),
+            &mut Spent::default(),
+            0,
+        );
         if kept.len() < raw.len() {
             message.exceed(Limit::Size);
         }

@@ -76,7 +76,7 @@ macro_rules! kinds {
 
 kinds! {
     Wording {
-        PhishingWording Hint 3.2, 0.0 "is worded like phishing";
+        PhishingWording Hint 4.2, 0.0 "is worded like phishing";
         OrdinaryWording Credit -1.2, 0.0 "is worded like ordinary mail";
         Overloaded Hint 0.0, 0.0 "was read by the quicker text model alone, because the filter was overloaded";
         AsksToSignIn Hint 0.8, 0.0 "asks you to sign in or confirm something";

@@ -214,3 +214,15 @@ fn a_host_name_too_long_for_dns_is_no_domain() {
     let link = phishweir::mail::Link::parse(&format!("https://{}com/", "a.".repeat(200))).unwrap();
     assert_eq!(link.domain, None);
 }
+
+#[test]
+fn line_ends_do_not_change_the_verdict() {
+    let (sandbox, mail) = (Sandbox::new(), text_of("phishing/brand-name"));
+    for line_end in ["\r\n", "\r"] {
+        assert_eq!(
+            scan(&sandbox, &mail.replace('\n', line_end))["verdict"],
+            "phishing",
+            "{line_end:?}"
+        );
+    }
+}
