@@ -15,8 +15,8 @@ use crate::signals::{self, Case, Finding, Kind, Knowledge, Role};
 
 /// How far the transformer seldom moves the log-odds of phishing, and the chance of a request.
 /// A message whose verdict holds over that range is not in doubt.
-const WORDING_DOUBT: f32 = 2.0;
-const ASKING_DOUBT: f32 = 0.35;
+const WORDING_DOUBT: f32 = 1.2;
+const ASKING_DOUBT: f32 = 0.2;
 
 /// Judges messages. It blocks, does no I/O and changes no state.
 pub struct Filter {
@@ -89,8 +89,24 @@ impl Filter {
         known.extend(self.attached_phishing(message, context)?);
         let mut draft = self.first_reading(message, context, &known)?;
         if message.has_uninspected() && self.could_inspection_matter(message, &draft) {
+            let has_only_pictures = message.carries_only_pictures();
+            let seen = |message: &Message| {
+                (
+                    message.links.len(),
+                    message.odd_links.len(),
+                    message.exceeded.len(),
+                    message
+                        .attachments
+                        .iter()
+                        .filter(|file| file.unread.is_some())
+                        .count(),
+                )
+            };
+            let before = seen(message);
             message.inspect();
-            draft = self.first_reading(message, context, &known)?;
+            if !has_only_pictures || seen(message) != before {
+                draft = self.first_reading(message, context, &known)?;
+            }
         }
         self.second_reading(&mut draft)?;
         draft.scores.text = Some(sigmoid(draft.reading.phishing));
