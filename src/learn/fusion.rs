@@ -141,16 +141,12 @@ fn observe<'a>(
         let evidence = filter.examine(&mut message, &context)?.evidence;
         // A stranger's copy of a notice that asks for nothing is odd, but it is not phishing.
         let is_example = sample.is_raw() || !phishing || evidence.lure > CLEAR_LURE;
-        Ok(is_example.then(|| {
-            (
-                sample.source.as_str(),
-                Observation {
-                    evidence,
-                    phishing,
-                    weight: 1.0,
-                },
-            )
-        }))
+        let observation = Observation {
+            evidence,
+            phishing,
+            weight: 1.0,
+        };
+        Ok(is_example.then_some((sample.source.as_str(), observation)))
     });
     observed.filter_map(Result::transpose).collect()
 }
