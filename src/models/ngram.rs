@@ -254,15 +254,20 @@ impl NgramModel {
         let blocks = text.blocks();
         let sums: Vec<BlockSum> = HASHER.with_borrow_mut(|hasher| {
             let sum_block = |block: &Range<usize>| {
-                let mut sum = BlockSum::default();
+                // Whole rows in integers, which the compiler turns into a few vector instructions.
+                let (mut totals, mut squares) = ([0_i32; ROW_BYTES], 0_i32);
                 for &bucket in hasher.buckets(&text.as_str()[block.clone()]) {
-                    let [idf, weights @ ..] = rows[bucket as usize];
-                    sum.add(
-                        f32::from(idf) * IDF_STEP,
-                        weights.map(|weight| f32::from(weight as i8)),
-                    );
+                    let row = rows[bucket as usize];
+                    let idf = i16::from(row[0]);
+                    squares += i32::from(idf).pow(2);
+                    for (total, weight) in totals.iter_mut().zip(row) {
+                        *total += i32::from(idf * i16::from(weight as i8));
+                    }
                 }
-                sum
+                BlockSum {
+                    products: std::array::from_fn(|output| totals[1 + output] as f32 * IDF_STEP),
+                    squares: squares as f32 * IDF_STEP * IDF_STEP,
+                }
             };
             blocks.iter().map(sum_block).collect()
         });
