@@ -243,3 +243,17 @@ fn the_security_team_is_warned_before_mail_expires() {
         });
     });
 }
+
+#[tokio::test]
+async fn genuine_mail_that_is_still_held_does_not_expire_unannounced() {
+    let sandbox = Sandbox::new();
+    let (desk, now) = (open_desk(&sandbox).await, Timestamp::now());
+    let held = record(now - days(40));
+    let raw = RawMessage::from(&*phishing());
+    desk.hold(held.clone(), raw.into()).await.unwrap();
+    let analyst = Actor::analyst("ana");
+    let labelled = desk.label(held.id, Label::Legitimate, &analyst).await;
+    labelled.unwrap();
+    desk.sweep(now).await.unwrap();
+    assert_eq!(desk.expiring(now).await.unwrap(), [held.id]);
+}

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::{Actor, Deed, Desk, DeskError, Entrance, Label, Record, Release, Row, Taken, Trust};
 use crate::filter::campaign::body_digest;
 use crate::filter::{CheckId, RawMessage, Verdict};
+use crate::mail::{Address, Mailbox, Message};
 use crate::store::Durability;
 
 /// The way out for released mail.
@@ -144,7 +145,9 @@ impl Desk {
     pub async fn was_released(&self, id: CheckId, raw: &[u8]) -> bool {
         let notes = self.kept().await.ok().and_then(|kept| kept.notes(id));
         notes.is_some_and(|notes| !notes.released.is_empty())
-            && (self.raw(id).await).is_ok_and(|held| body_digest(&held) == body_digest(raw))
+            && (self.raw(id).await).is_ok_and(|held| {
+                body_digest(&held) == body_digest(raw) && face(&held) == face(raw)
+            })
     }
 
     /// Deletes a message's copy. Its row stays in the log. Deleting is not a label.
@@ -197,4 +200,11 @@ impl Actor {
             Trust::Recipient => Err(DeskError::NeedsAnalyst),
         }
     }
+}
+
+/// Who a message says that it is from, and where a reply goes. The same body under another
+/// sender is other mail.
+fn face(raw: &[u8]) -> (Vec<Mailbox>, Vec<Address>) {
+    let headers = Message::read(raw).headers;
+    (headers.from, headers.reply_to)
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kept::Copy;
 use super::{
-    Cursor, Desk, DeskError, Found, Labelled, Query, Record, Release, Report, Taken, View,
+    Cursor, Desk, DeskError, Found, Label, Labelled, Query, Record, Release, Report, Taken, View,
 };
 use crate::filter::CheckId;
 use crate::store::{blocking, locked};
@@ -75,9 +75,11 @@ impl Desk {
         Ok(move |id, copy: &Copy| match view {
             View::All | View::Kept => true,
             View::Held => copy.is_held(),
-            View::Unreviewed => {
-                (copy.is_held() || copy.notes.released.is_empty()) && labels.of(id).is_none()
+            // Genuine mail that is still held needs somebody yet: a label does not deliver it.
+            View::Unreviewed if copy.is_held() => {
+                labels.of(id).is_none_or(|it| it.label != Label::Phishing)
             }
+            View::Unreviewed => copy.notes.released.is_empty() && labels.of(id).is_none(),
             View::Reported => !copy.notes.reports.is_empty(),
         })
     }
