@@ -1,6 +1,7 @@
 //! Corpora, training, ONNX export and evaluation.
 
 pub mod adapt;
+mod classifier;
 pub mod corpus;
 pub mod evaluation;
 pub mod evasions;
@@ -11,6 +12,7 @@ pub mod ngram;
 pub mod noise;
 pub mod onnx;
 mod progress;
+pub mod tabular;
 pub mod transformer;
 pub mod twins;
 pub mod url;

@@ -6,6 +6,7 @@ mod fusion;
 mod ngram;
 mod runtime;
 mod runtime_pool;
+pub mod tabular;
 mod text;
 mod transformer;
 mod url;

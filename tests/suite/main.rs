@@ -38,5 +38,6 @@ mod reports;
 mod review_page;
 mod settings;
 mod setup;
+mod tabular;
 mod transformer;
 mod url_model;

@@ -27,10 +27,12 @@ pub use adapt::adapt_transformer;
 pub use export::Files;
 pub use options::{StudentOptions, TuningOptions};
 
+pub(super) use self::encoder::Weights;
+pub(super) use self::fit::{Plan, Task, fit};
+
 use self::base::{BASE_FILES, TextEncoder, read_base};
 use self::distil::Distillation;
 use self::encoder::{HEAD, Tokens};
-use self::fit::{Plan, fit};
 use self::options::Method;
 use self::passages::{Labelled, Passages};
 use self::student::new_student;
