@@ -76,6 +76,10 @@ impl Table {
         Ok(Some(Self { columns, rows }))
     }
 
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
     /// The position of the first of `names` that the table has.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
         names

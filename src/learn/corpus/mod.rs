@@ -32,6 +32,7 @@ pub enum Label {
     #[strum(
         to_string = "phishing",
         serialize = "phish",
+        serialize = "smishing",
         serialize = "1",
         serialize = "true"
     )]
