@@ -1,5 +1,6 @@
 //! The command line: one file per subcommand.
 
+mod compare;
 mod desk;
 mod eval;
 mod eval_noise;
@@ -14,6 +15,7 @@ mod serve_reload;
 pub mod setup;
 mod sidecar;
 mod train;
+mod train_challenger;
 mod train_transformer;
 mod train_url;
 mod url;
@@ -56,6 +58,8 @@ enum Command {
     Train(train::Model),
     /// Measure the filter on labelled mail or links
     Eval(eval::Args),
+    /// Train rival models on the same labelled mail or links, and measure them side by side
+    Compare(Box<compare::Args>),
     /// Show and change the links, senders and files that are known to be bad
     Blacklist(lists::Arguments),
     /// Show and change the senders whose authenticated mail is always clean
@@ -105,6 +109,7 @@ impl Cli {
             Command::Url(args) => url::run(&args, &settings),
             Command::Train(model) => train::run(model, &settings),
             Command::Eval(args) => eval::run(&args, &settings),
+            Command::Compare(args) => compare::run(&args, &settings),
             Command::Setup(args) => setup::run(args, &settings),
             Command::Blacklist(args) => lists::run(List::Black, args, &settings),
             Command::Allowlist(args) => lists::run(List::Allow, args, &settings),

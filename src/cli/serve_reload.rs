@@ -101,6 +101,8 @@ impl Reloader {
             &settings.tables.services,
             &settings.drills.secret_file,
             &settings.models.dir,
+            &settings.models.challenger,
+            &settings.models.url_challenger,
         ];
         let models = settings.models.dir.iter().flat_map(std::fs::read_dir);
         let paths = (named.into_iter().flatten().cloned())

@@ -19,6 +19,8 @@ pub enum Model {
     Url(super::train_url::Args),
     /// The transformer text model
     Transformer(Box<Args<super::train_transformer::Options>>),
+    /// One of the models that `compare` tries
+    Challenger(Box<super::train_challenger::Args>),
     /// The weights of the findings, from whole messages
     Fusion(Args<FusionTraining>),
 }
@@ -55,6 +57,7 @@ pub fn run(model: Model, settings: &Settings) -> anyhow::Result<()> {
             }
             write_model(&args.out, NGRAM_FILE.name, model.as_bytes())
         }
+        Model::Challenger(args) => super::train_challenger::run(&args, settings),
         Model::Url(args) => super::train_url::run(args),
         Model::Transformer(args) => {
             super::train_transformer::run(&args.corpus, &args.out, &args.options, settings)

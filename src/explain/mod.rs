@@ -2,7 +2,10 @@
 
 mod highlight;
 pub mod lime;
+mod markup;
+pub mod tabular;
 mod template;
 
 pub use highlight::{Highlights, Piece};
+pub use markup::escaped;
 pub use template::{Tone, detail, sentence};

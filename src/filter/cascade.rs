@@ -6,6 +6,8 @@ use super::link_risk::{scored_urls, worst_link};
 use super::{Context, ExplainedBy, Judgement, Scale, ScoredUrl, Scores, Verdict, WeighedFinding};
 use crate::explain::{self, Tone};
 use crate::mail::Message;
+use crate::models::challenger::TextChallenger;
+use crate::models::tabular::Saved;
 use crate::models::{
     Evidence, Fusion, ModelText, NgramModel, Reading, Runtime, RuntimeError, Transformer,
     TransformerError, UrlModel, sigmoid,
@@ -23,7 +25,8 @@ pub struct Filter {
     pub knowledge: Knowledge,
     pub scale: Scale,
     pub ngram: NgramModel,
-    pub(super) urls: Option<UrlModel>,
+    challenger: Option<TextChallenger>,
+    pub urls: Option<UrlModel>,
     transformer: Option<Transformer>,
     /// Why the neural models are not running, if they are not.
     pub missing: Option<RuntimeError>,
@@ -57,6 +60,9 @@ impl Filter {
             knowledge: Knowledge::load(settings)?,
             scale: Scale::new(Fusion::load(&settings.models)?, settings.sensitivity),
             ngram: NgramModel::load(&settings.models)?,
+            challenger: (settings.models.challenger.as_deref())
+                .map(TextChallenger::read)
+                .transpose()?,
             urls: runtime
                 .as_ref()
                 .map(|runtime| UrlModel::load(runtime, settings))
@@ -166,7 +172,11 @@ impl Filter {
         );
 
         let text = ModelText::of(message);
-        let (reading, worst_passage) = self.ngram.read(&text);
+        let (mut reading, worst_passage) = self.ngram.read(&text);
+        let ngram = reading.phishing;
+        if let Some(challenger) = &self.challenger {
+            reading.phishing = challenger.log_odds(message, &text)?;
+        }
         let mut findings = signals::find(&case);
         findings.extend_from_slice(known);
         let at_best = [findings.as_slice(), &signals::find_by_risk(&case)].concat();
@@ -175,7 +185,8 @@ impl Filter {
         }
         findings.extend(signals::find_by_risk(&case));
         let scores = Scores {
-            ngram: Some(sigmoid(reading.phishing)),
+            ngram: Some(sigmoid(ngram)),
+            challenger: self.challenger.as_ref().map(|_| sigmoid(reading.phishing)),
             url: worst_link(&case),
             ..Scores::default()
         };

@@ -51,6 +51,8 @@ pub struct Scores {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ngram: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub challenger: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub transformer: Option<f32>,
     /// The worst link's.
     #[serde(skip_serializing_if = "Option::is_none")]

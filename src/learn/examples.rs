@@ -42,8 +42,6 @@ impl Example {
 
 /// Leaves out spam, repeats, empty texts and ciphertext.
 pub fn examples(samples: &[Sample]) -> anyhow::Result<Vec<Example>> {
-    let by_ask: HashMap<Ask, Vec<String>> =
-        toml::from_str(include_str!("../../models/template-asks.toml"))?;
     let labelled: Vec<&Sample> = samples
         .iter()
         .filter(|sample| sample.label != Label::Spam)
@@ -53,9 +51,18 @@ pub fn examples(samples: &[Sample]) -> anyhow::Result<Vec<Example>> {
         .map(|sample| Some(sample.message()).filter(|message| !message.is_encrypted))
         .map(|message| message.as_ref().map(ModelText::of).unwrap_or_default())
         .collect();
+    Ok(examples_among(labelled.into_iter().zip(texts))?.1)
+}
+
+/// From samples that have been read. Also gives the place of each that was kept.
+pub fn examples_among<'a>(
+    read: impl Iterator<Item = (&'a Sample, ModelText)>,
+) -> anyhow::Result<(Vec<usize>, Vec<Example>)> {
+    let by_ask: HashMap<Ask, Vec<String>> =
+        toml::from_str(include_str!("../../models/template-asks.toml"))?;
     let mut seen = FxHashSet::default();
-    let (mut examples, mut languages) = (Vec::new(), Vec::new());
-    for (sample, text) in labelled.into_iter().zip(texts) {
+    let (mut places, mut examples, mut languages) = (Vec::new(), Vec::new(), Vec::new());
+    for (place, (sample, text)) in read.enumerate() {
         if text.as_str().is_empty() || !seen.insert(FxBuildHasher.hash_one(&text)) {
             continue;
         }
@@ -65,6 +72,7 @@ pub fn examples(samples: &[Sample]) -> anyhow::Result<Vec<Example>> {
             .as_ref()
             .or(notes.template.as_ref())
             .unwrap_or(&sample.id);
+        places.push(place);
         languages.push(notes.lang.as_deref().unwrap_or("en"));
         examples.push(Example {
             text,
@@ -83,7 +91,7 @@ pub fn examples(samples: &[Sample]) -> anyhow::Result<Vec<Example>> {
         );
     }
     balance(&mut examples, &languages);
-    Ok(examples)
+    Ok((places, examples))
 }
 
 fn could_ask(sample: &Sample, ask: Ask, by_ask: &HashMap<Ask, Vec<String>>) -> bool {

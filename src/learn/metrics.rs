@@ -80,6 +80,45 @@ pub fn recall_at(positives: &[f32], negatives: &[f32], false_alarms: f64) -> Rat
     }
 }
 
+/// The corners of the curve of recall against false alarms. Empty without both labels.
+pub fn roc_curve(positives: &[f32], negatives: &[f32]) -> Vec<(f64, f64)> {
+    if positives.is_empty() || negatives.is_empty() {
+        return Vec::new();
+    }
+    let (positives, negatives) = (sorted(positives), sorted(negatives));
+    let from = |scores: &[f32], threshold: f32| {
+        1.0 - scores.partition_point(|&score| score < threshold) as f64 / scores.len() as f64
+    };
+    let mut curve = vec![(0.0, 0.0)];
+    for threshold in sorted(&[&positives[..], &negatives].concat())
+        .into_iter()
+        .rev()
+    {
+        let point = (from(&negatives, threshold), from(&positives, threshold));
+        match curve[..] {
+            [.., last] if last == point => continue,
+            [.., before, _] if before.0 == point.0 || before.1 == point.1 => drop(curve.pop()),
+            _ => {}
+        }
+        curve.push(point);
+    }
+    curve
+}
+
+/// McNemar's exact test, on which items each of two models got right: the probability of so
+/// uneven a record where they disagree, if neither is better.
+pub fn mcnemar(one: &[bool], other: &[bool]) -> f64 {
+    let disputed = one.iter().zip(other).filter(|(one, other)| one != other);
+    let Rate { hits, total } = Rate::of(disputed.map(|(one, _)| *one));
+    // In logarithms, since a half to the power of a thousand is no longer a float.
+    let (mut log_chance, mut tail) = (-(total as f64) * std::f64::consts::LN_2, 0.0);
+    for wins in 0..=hits.min(total - hits) {
+        tail += log_chance.exp();
+        log_chance += ((total - wins) as f64 / (wins + 1) as f64).ln();
+    }
+    f64::min(2.0 * tail, 1.0)
+}
+
 /// Platt scaling: the slope and offset that turn logits into calibrated log-odds.
 pub fn calibrate(points: &[(f32, bool, f32)]) -> (f32, f32) {
     let (mut slope, mut offset) = (1.0_f32, 0.0_f32);

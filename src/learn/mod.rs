@@ -1,7 +1,9 @@
 //! Corpora, training, ONNX export and evaluation.
 
 pub mod adapt;
+pub mod challenger;
 mod classifier;
+pub mod compare;
 pub mod corpus;
 pub mod evaluation;
 pub mod evasions;

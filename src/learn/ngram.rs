@@ -19,15 +19,26 @@ const DROPOUT: f32 = 0.3;
 #[derive(Clone, Debug, clap::Args)]
 pub struct NgramTraining {
     /// Passes over the mail
-    #[arg(long, default_value_t = 8)]
+    #[arg(long, default_value_t = Self::default().epochs)]
     pub epochs: usize,
-    #[arg(long, default_value_t = 1.0)]
+    #[arg(long, default_value_t = Self::default().learning_rate)]
     pub learning_rate: f32,
     /// Train without character noise
     #[arg(long)]
     pub no_noise: bool,
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = Self::default().seed)]
     pub seed: u64,
+}
+
+impl Default for NgramTraining {
+    fn default() -> Self {
+        Self {
+            epochs: 8,
+            learning_rate: 1.0,
+            no_noise: false,
+            seed: 1,
+        }
+    }
 }
 
 struct Trainer {

@@ -29,6 +29,7 @@ pub fn read(fields: &[Field<'_>], message: &mut Message) {
                 fold_names(&mut recipients);
                 headers.to.extend(recipients);
             }
+            b"date" if headers.date.is_empty() => headers.date = value(),
             b"reply-to" => headers.reply_to.extend(addresses(&value())),
             b"sender" if headers.sender.is_none() => headers.sender = addresses(&value()).next(),
             b"return-path" if headers.return_path.is_none() => {

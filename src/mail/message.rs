@@ -57,6 +57,8 @@ pub struct Headers {
     /// To and Cc.
     pub to: Vec<Mailbox>,
     pub return_path: Option<Address>,
+    /// As written, and the sender's to choose.
+    pub date: String,
     pub message_id: Option<String>,
     /// In-Reply-To and References.
     pub references: Vec<String>,

@@ -1,6 +1,7 @@
 //! Inference: the n-gram model, the URL CharCNN, the transformer, and ONNX Runtime.
 
 mod batcher;
+pub mod challenger;
 mod files;
 mod fusion;
 mod ngram;

@@ -9,6 +9,8 @@ use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::challenger::UrlChallenger;
+use super::tabular::Saved;
 use super::url_input::{FIELDS, URL_FORMAT, UrlInput, WINDOW};
 use super::{ModelFile, Provider, Runtime, SessionPool, model_file};
 use crate::settings::Settings;
@@ -21,19 +23,26 @@ const BATCH: usize = 32;
 
 pub struct UrlModel {
     sessions: SessionPool,
+    /// Scores in the network's place.
+    challenger: Option<UrlChallenger>,
     /// By digest, so that long URLs cost no more memory than short ones.
     scores: Cache<[u8; 32], f32>,
 }
 
 impl UrlModel {
     pub fn load(runtime: &Runtime, settings: &Settings) -> anyhow::Result<Self> {
-        Self::from_onnx(runtime, URL_MODEL.read(&settings.models)?)
-            .with_context(|| format!("cannot load {}", URL_MODEL.name))
+        let mut model = Self::from_onnx(runtime, URL_MODEL.read(&settings.models)?)
+            .with_context(|| format!("cannot load {}", URL_MODEL.name))?;
+        if let Some(path) = &settings.models.url_challenger {
+            model.challenger = Some(UrlChallenger::read(path)?);
+        }
+        Ok(model)
     }
 
     pub fn from_onnx(runtime: &Runtime, onnx: Cow<'static, [u8]>) -> anyhow::Result<Self> {
         Ok(Self {
             sessions: SessionPool::new(runtime, onnx, URL_FORMAT, Provider::Cpu)?,
+            challenger: None,
             scores: Cache::new(CACHED_URLS),
         })
     }
@@ -41,6 +50,9 @@ impl UrlModel {
     /// The log-odds that each URL is phishing, where phishing and genuine URLs are about equally
     /// common.
     pub fn score(&self, urls: &[&Url]) -> anyhow::Result<Vec<f32>> {
+        if let Some(challenger) = &self.challenger {
+            return Ok(urls.iter().map(|url| challenger.log_odds(url)).collect());
+        }
         let keys: Vec<[u8; 32]> = urls
             .iter()
             .map(|url| Sha256::digest(url.as_str()).into())

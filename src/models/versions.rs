@@ -155,6 +155,15 @@ impl Versions {
                 name += &format!(" {}:{:08x}", file.name, checksum(&bytes));
             }
         }
+        for (key, path) in [
+            ("challenger", &self.base.challenger),
+            ("url_challenger", &self.base.url_challenger),
+        ] {
+            if let Some(path) = path {
+                let bytes = fs::read(path).with_context(|| cannot_read(path))?;
+                name += &format!(" {key}:{:08x}", checksum(&bytes));
+            }
+        }
         if id != BASE_VERSION {
             name += &format!(" learnt:{id}");
         }

@@ -11,6 +11,10 @@ use super::Settings;
 pub struct ModelSettings {
     /// A folder of trained models; each file in it replaces the built-in one of the same name.
     pub dir: Option<PathBuf>,
+    /// A file from `train challenger`, which then says whether a text reads like phishing.
+    pub challenger: Option<PathBuf>,
+    /// One from `train challenger --urls`, which then scores links.
+    pub url_challenger: Option<PathBuf>,
     /// The files of a learnt version, which replace both.
     #[serde(skip)]
     pub learnt: Vec<PathBuf>,

@@ -4,7 +4,9 @@ mod support;
 
 mod authentication;
 mod blacklist;
+mod challengers;
 mod commands;
+mod compare;
 mod detection;
 mod digests;
 mod feedback;

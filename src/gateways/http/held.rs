@@ -11,6 +11,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use jiff::Timestamp;
 
+use crate::explain::escaped;
 use crate::filter::desk::{Actor, Desk, DeskError, Label, Row};
 use crate::gateways::outgoing::{LinkKey, described};
 use crate::store::blocking;
@@ -136,9 +137,4 @@ impl Stage {
 
 fn status_line(text: &str) -> String {
     format!("<p role=\"status\"><strong>{text}</strong></p>")
-}
-
-/// For text between tags.
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;")
 }

@@ -1,4 +1,4 @@
 //! Text messages: their corpora, and the model that reads them.
 
 pub mod corpus;
-mod likeness;
+pub(super) mod likeness;

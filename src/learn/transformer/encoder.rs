@@ -125,6 +125,10 @@ impl Dropout {
     }
 }
 
+fn dropped(values: Tensor, dropout: Option<&Dropout>, place: usize) -> Result<Tensor> {
+    dropout.map_or(Ok(values.clone()), |dropout| dropout.apply(&values, place))
+}
+
 /// Passages padded to one length.
 pub struct Tokens {
     /// All rows, end to end.
@@ -214,16 +218,26 @@ impl Encoder {
         dropout: Option<&Dropout>,
     ) -> Result<Encoded> {
         let (count, length) = mask.dims2()?;
-        let drop = |values: Tensor, place| {
-            dropout.map_or(Ok(values.clone()), |dropout| dropout.apply(&values, place))
-        };
         let positions = self.weights.get(POSITIONS)?.narrow(0, 0, length)?;
         let placed = words
             .reshape((count, length, ()))?
             .broadcast_add(&positions)?;
-        let mut states = drop(self.norm(INPUT_NORM, &placed.flatten_to(1)?)?, 0)?;
+        let states = dropped(self.norm(INPUT_NORM, &placed.flatten_to(1)?)?, dropout, 0)?;
+        self.encode_from(0, states, mask, dropout)
+    }
+
+    /// Goes on from the `states` that the layers below `first` gave.
+    pub fn encode_from(
+        &self,
+        first: usize,
+        mut states: Tensor,
+        mask: &Tensor,
+        dropout: Option<&Dropout>,
+    ) -> Result<Encoded> {
+        let (count, length) = mask.dims2()?;
+        let drop = |values, place| dropped(values, dropout, place);
         let hide_padding = mask.affine(1e4, -1e4)?.reshape((count, 1, 1, length))?;
-        for layer in 0..self.layers {
+        for layer in first..self.layers {
             let linear = |part: Part, rows: &Tensor| self.weights.linear(&part.of(layer), rows);
             let attended = linear(Part::Mix, &self.attend(layer, &states, &hide_padding)?)?;
             states = self.norm(

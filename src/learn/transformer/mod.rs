@@ -12,6 +12,7 @@ mod passages;
 mod student;
 #[cfg(test)]
 mod tests;
+mod top;
 mod tuning;
 mod vocabulary;
 
@@ -27,12 +28,14 @@ pub use adapt::adapt_transformer;
 pub use export::Files;
 pub use options::{StudentOptions, TuningOptions};
 
-pub(super) use self::encoder::Weights;
+pub(super) use self::encoder::{Tokens, WORDS, Weights, random_matrix};
 pub(super) use self::fit::{Plan, Task, fit};
+pub(super) use self::options::positive;
+pub(super) use self::top::TopTuned;
 
 use self::base::{BASE_FILES, TextEncoder, read_base};
 use self::distil::Distillation;
-use self::encoder::{HEAD, Tokens};
+use self::encoder::HEAD;
 use self::options::Method;
 use self::passages::{Labelled, Passages};
 use self::student::new_student;
@@ -60,14 +63,8 @@ pub fn train_transformer(
         examples.iter_mut().for_each(|example| example.weight = 1.0);
     }
     let passages = Passages::new(&examples, unlabelled)?;
-    let folder = hub::model_folder(&options.base, &BASE_FILES, settings)?;
-    let base = read_base(
-        &folder,
-        options.layers.map(NonZero::get),
-        options.tokens.into(),
-        &device,
-    );
-    let mut base = base.with_context(|| format!("cannot use {} as the base", options.base))?;
+    let (layers, tokens) = (options.layers.map(NonZero::get), options.tokens.into());
+    let mut base = named_base(&options.base, layers, tokens, &device, settings)?;
     let texts: Vec<&str> = examples
         .iter()
         .map(|example| example.text.as_str())
@@ -134,6 +131,26 @@ pub fn train_transformer(
         &device,
     )?;
     export::export(&model)
+}
+
+/// `name` is a folder, a name on the hub, or one of three short ones.
+pub(super) fn named_base(
+    name: &str,
+    layers: Option<usize>,
+    tokens: usize,
+    device: &Device,
+    settings: &Settings,
+) -> anyhow::Result<TextEncoder> {
+    let name = match name {
+        _ if Path::new(name).is_dir() => name,
+        "bert" => "google-bert/bert-base-uncased",
+        "distilbert" => "distilbert/distilbert-base-uncased",
+        "roberta" => "FacebookAI/roberta-base",
+        _ => name,
+    };
+    let folder = hub::model_folder(name, &BASE_FILES, settings)?;
+    let base = read_base(&folder, layers, tokens, device);
+    base.with_context(|| format!("cannot use {name} as the base"))
 }
 
 fn training_device(wanted: settings::Device) -> anyhow::Result<Device> {

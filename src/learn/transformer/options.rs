@@ -85,7 +85,7 @@ pub struct StudentOptions {
     pub student_epochs: f64,
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     let number = text
         .parse()
         .ok()

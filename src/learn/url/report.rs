@@ -91,7 +91,12 @@ fn by_source(urls: &[&LabelledUrl], scores: &[f32]) -> BTreeMap<String, Rate> {
 }
 
 impl Figures {
-    fn new(positives: &[f32], negatives: &[f32]) -> Self {
+    pub fn f1(&self) -> f64 {
+        let flagged = self.recall.hits + self.false_alarms.hits;
+        2.0 * self.recall.hits as f64 / (flagged + self.recall.total).max(1) as f64
+    }
+
+    pub fn new(positives: &[f32], negatives: &[f32]) -> Self {
         let passed = negatives.iter().map(|score| !is_flagged(score));
         Self {
             accuracy: Rate::of(positives.iter().map(is_flagged).chain(passed)),
