@@ -16,7 +16,7 @@ use crate::settings::{ImapAccount, ImapAction, Settings};
 use crate::store::{self, Access, Opened};
 
 /// More than one step takes on.
-const UIDS_OFFERED: usize = 200;
+const UIDS_OFFERED: usize = 2000;
 
 #[derive(clap::Args)]
 pub struct Args {

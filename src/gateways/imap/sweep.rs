@@ -2,6 +2,7 @@
 //! progress and a daemon can attend to new mail between them.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,9 @@ use super::{Charge, Shared};
 use crate::filter::Verdict;
 use crate::settings::ImapAction;
 use crate::store::{Cause, Id};
+
+/// About as long as new mail has to wait for a sweep.
+const STEP: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
 pub struct Sweep {
@@ -24,7 +28,7 @@ pub enum Step {
     List {
         since: Timestamp,
     },
-    /// Judges the first of `uids`, as many as make a batch.
+    /// Judges the first of `uids`, as many as a step has time for.
     Judge {
         validity: u32,
         uids: Vec<u32>,
@@ -91,13 +95,36 @@ impl Visit {
                 uids, is_dry_run, ..
             } => {
                 self.extend_inbox_to(uids.iter().max().copied());
-                let batch = self.download(&uids).await?;
-                (swept.uids, swept.unread) = (batch.covered, batch.withheld.len());
-                let messages = batch.messages.into_iter();
-                let messages = messages.map(|it| (it, Cause::Revisited)).collect();
-                swept.found = self.attend(messages, is_dry_run).await?;
+                self.judge_for_a_while(&uids, is_dry_run, &mut swept)
+                    .await?;
             }
         }
         Ok(swept)
+    }
+
+    /// While the filter works on one batch, the server moves the last and sends the next.
+    async fn judge_for_a_while(
+        &mut self,
+        uids: &[u32],
+        is_dry_run: bool,
+        swept: &mut Swept,
+    ) -> anyhow::Result<()> {
+        let (end, mut last) = (Instant::now() + STEP, None);
+        loop {
+            let batch = self.download(&uids[swept.uids.len()..]).await?;
+            swept.uids.extend(batch.covered);
+            swept.unread += batch.withheld.len();
+            let messages = batch.messages.into_iter().map(|it| (it, Cause::Revisited));
+            let underway = self.take_up(messages.collect(), is_dry_run).await?;
+            if let Some(last) = last {
+                swept.found.extend(self.settle(last).await?);
+            }
+            // Whoever holds room for a large message must not wait for more.
+            if swept.uids.len() == uids.len() || batch.room.is_some() || Instant::now() > end {
+                swept.found.extend(self.settle(underway).await?);
+                return Ok(());
+            }
+            last = Some(underway);
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Moving, flagging and replacing. Where the server refuses one, the next best is done.
 
+use std::collections::BTreeMap;
+
 use super::Visit;
 use super::judging::Case;
 use crate::filter::Verdict;
@@ -25,8 +27,9 @@ impl Visit {
         if !to_move.is_empty() {
             self.move_away(&mut to_move).await?;
         }
-        for case in left.into_iter().filter(|it| it.action == ImapAction::Flag) {
-            self.flag(case).await?;
+        left.retain(|case| case.action == ImapAction::Flag);
+        if !left.is_empty() {
+            self.flag(&mut left).await?;
         }
         self.progress.pending.clear();
         Ok(())
@@ -53,14 +56,23 @@ impl Visit {
         Ok(())
     }
 
-    async fn flag(&mut self, case: &mut Case) -> anyhow::Result<()> {
-        // Not every server keeps keywords.
-        refusal(self.imap.add_flag(&[case.uid], keyword(case)).await)?;
-        if let Some(refused) = refusal(self.imap.add_flag(&[case.uid], FLAGGED).await)? {
-            self.complain("cannot flag mail", refused);
-            case.action = ImapAction::None;
+    async fn flag(&mut self, cases: &mut [&mut Case]) -> anyhow::Result<()> {
+        let mut by_keyword = BTreeMap::<_, Vec<u32>>::new();
+        for case in &*cases {
+            by_keyword.entry(keyword(case)).or_default().push(case.uid);
         }
-        self.note(case, case.id);
+        for (keyword, uids) in by_keyword {
+            // Not every server keeps keywords.
+            refusal(self.imap.add_flag(&uids, keyword).await)?;
+        }
+        let uids: Vec<u32> = cases.iter().map(|case| case.uid).collect();
+        if let Some(refused) = refusal(self.imap.add_flag(&uids, FLAGGED).await)? {
+            self.complain("cannot flag mail", refused);
+            cases
+                .iter_mut()
+                .for_each(|case| case.action = ImapAction::None);
+        }
+        cases.iter().for_each(|case| self.note(case, case.id));
         Ok(())
     }
 

@@ -17,7 +17,8 @@ pub struct Batch {
     pub messages: Vec<Fetched>,
     /// Those that are there, but that the server did not send.
     pub withheld: Vec<u32>,
-    _room: Option<OwnedSemaphorePermit>,
+    /// Held by a batch of one large message.
+    pub room: Option<OwnedSemaphorePermit>,
 }
 
 impl Visit {
@@ -49,7 +50,7 @@ impl Visit {
             covered,
             messages,
             withheld,
-            _room: room,
+            room,
         })
     }
 

@@ -1,7 +1,8 @@
 //! From the inbox's messages to what is done with each, and its line in the log.
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{MOST_RECENT, Visit};
 use crate::filter::desk::{Entrance, ImapPlace, Label, Record, Taken};
@@ -28,13 +29,23 @@ pub struct Case {
     pub action: ImapAction,
 }
 
+/// Messages that the filter works on while the connection is free for other things.
+pub struct Underway {
+    cases: AbortOnDropHandle<Vec<Case>>,
+    /// For each case, what became of it before and why it is judged now.
+    histories: Vec<(Option<Fate>, Purpose)>,
+    /// The messages that needed no verdict.
+    settled: Vec<u32>,
+    is_dry_run: bool,
+}
+
 impl Visit {
-    /// Deals with messages of the inbox, and gives those that are not clean.
-    pub async fn attend(
+    /// Starts to judge messages of the inbox. [`Self::settle`] finishes the job.
+    pub async fn take_up(
         &mut self,
         messages: Vec<(Fetched, Cause)>,
         is_dry_run: bool,
-    ) -> anyhow::Result<Vec<Finding>> {
+    ) -> anyhow::Result<Underway> {
         let (mut to_judge, mut histories, mut settled) = (Vec::new(), Vec::new(), Vec::new());
         for (message, cause) in messages {
             let (id, trace) = self.recognise(&message).await?;
@@ -61,11 +72,28 @@ impl Visit {
                 }
             }
         }
-        let judge = |(message, id, purpose)| self.judge(message, id, purpose);
-        let judged = Vec::from_iter(to_judge.into_iter().map(judge));
-        let judged = stream::iter(judged).buffered(JUDGED_AT_ONCE);
-        let mut cases: Vec<Case> = judged.try_collect().await?;
+        let check = |(message, id, purpose)| self.check(message, id, purpose);
+        let checks = Vec::from_iter(to_judge.into_iter().map(check));
+        let cases = stream::iter(checks).buffered(JUDGED_AT_ONCE).collect();
+        Ok(Underway {
+            cases: AbortOnDropHandle::new(tokio::spawn(cases)),
+            histories,
+            settled,
+            is_dry_run,
+        })
+    }
+
+    /// Acts on the verdicts, and gives the messages that are not clean.
+    pub async fn settle(&mut self, underway: Underway) -> anyhow::Result<Vec<Finding>> {
+        let Underway {
+            cases,
+            histories,
+            settled,
+            is_dry_run,
+        } = underway;
+        let mut cases = cases.await?;
         for (case, (fate, _)) in cases.iter_mut().zip(&histories) {
+            self.choose_action(case).await?;
             // The reader may have taken the flag off.
             if (*fate, case.action) == (Some(Fate::Flagged), ImapAction::Flag) {
                 case.action = ImapAction::None;
@@ -105,22 +133,51 @@ impl Visit {
         id: Id,
         purpose: Purpose,
     ) -> anyhow::Result<Case> {
+        let mut case = self.check(message, id, purpose).await;
+        self.choose_action(&mut case).await?;
+        Ok(case)
+    }
+
+    fn check(
+        &self,
+        message: Fetched,
+        id: Id,
+        purpose: Purpose,
+    ) -> impl Future<Output = Case> + use<> {
         let envelope = Envelope {
             has_own_stamp: stamps::vouch_for(&self.progress.stamps, &message.bytes),
             ..self.envelope()
         };
         let has_mark = marks::id_by_mark(self.account, &message).is_some();
-        let raw = RawMessage::from(&message.bytes[..]);
-        drop(message.bytes);
-        let mut checked = self.shared.service.check(raw, &envelope, purpose).await;
-        checked.campaign = checked.message.as_ref().map(campaign::key);
+        let service = self.shared.service.clone();
+        async move {
+            let raw = RawMessage::from(&message.bytes[..]);
+            drop(message.bytes);
+            let mut checked = service.check(raw, &envelope, purpose).await;
+            if checked.campaign.is_none() {
+                checked.campaign = checked.message.as_ref().map(campaign::key);
+            }
+            Case {
+                id,
+                uid: message.uid,
+                flags: message.flags,
+                arrived: message.arrived,
+                has_mark,
+                checked,
+                action: ImapAction::None,
+            }
+        }
+    }
+
+    async fn choose_action(&self, case: &mut Case) -> anyhow::Result<()> {
+        let checked = &mut case.checked;
         let (actions, desk) = (self.charge.settings.actions, &self.shared.service.desk);
         let ruling = match CheckId::claimed_by(checked.raw.bytes()) {
             // Somebody let it out of the milter's quarantine.
             Some(id) if desk.was_released(id, checked.raw.bytes()).await => Some(Label::Legitimate),
-            _ => self.readers_ruling(&checked).await?,
+            _ => self.readers_ruling(checked).await?,
         };
-        let action = match (ruling, checked.judgement.verdict) {
+        case.action = match (ruling, checked.judgement.verdict) {
             (_, Verdict::Unchecked) | (Some(Label::Legitimate), _) => ImapAction::None,
             (_, Verdict::Phishing) => actions.phishing,
             (Some(Label::Phishing), _) => {
@@ -130,15 +187,7 @@ impl Visit {
             (None, Verdict::Suspicious) => actions.suspicious,
             (None, Verdict::Clean) => ImapAction::None,
         };
-        Ok(Case {
-            id,
-            uid: message.uid,
-            flags: message.flags,
-            arrived: message.arrived,
-            has_mark,
-            checked,
-            action,
-        })
+        Ok(())
     }
 
     fn conclude(&mut self, case: &Case, earlier: Option<Fate>, purpose: Purpose) {

@@ -224,7 +224,8 @@ impl Visit {
             (message, cause)
         };
         let messages = batch.messages.into_iter().map(with_cause).collect();
-        self.attend(messages, false).await?;
+        let underway = self.take_up(messages, false).await?;
+        self.settle(underway).await?;
         // What has just failed waits for the next poll.
         let mut waiting = self.progress.queue.keys();
         let has_progressed = !self.progress.queue.contains_key(&first);
