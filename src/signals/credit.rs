@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::case::CaseLink;
+use super::case_links::CaseLink;
 use super::ramp;
 use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot};
 

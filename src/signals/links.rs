@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 
-use super::case::CaseLink;
+use super::case_links::CaseLink;
 use super::spelling::label_of;
 use super::{Case, Finding, Kind, Owner, Service, Slot, ramp};
 use crate::mail::{Domain, Form, LinkPlace, OddLink};

@@ -4,6 +4,8 @@ pub mod attachments;
 mod authentication;
 mod brands;
 mod case;
+mod case_links;
+mod case_names;
 mod credit;
 mod cues;
 mod evasion;
@@ -19,7 +21,8 @@ mod spelling;
 
 pub use authentication::*;
 pub use brands::Brands;
-pub use case::{Case, CaseLink, Owner};
+pub use case::Case;
+pub use case_links::{CaseLink, Owner};
 pub use finding::*;
 pub use kind::*;
 pub use knowledge::Knowledge;

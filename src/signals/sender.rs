@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::case::is_reachable;
+use super::case_links::is_reachable;
 use super::spelling::{label_of, looks_random};
 use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot, ramp};
 use crate::mail::{Address, Domain};

@@ -1,0 +1,109 @@
+//! What the sender calls itself, and whether that fits its address.
+
+use super::Case;
+use super::spelling::{label_of, words};
+use crate::mail::Domain;
+
+impl Case<'_> {
+    /// The firm that a platform sends this message for: it is named as the sender and gets the replies.
+    pub(super) fn customer(&self) -> Option<&Domain> {
+        let domain = &self.message.headers.reply_to.first()?.domain;
+        let is_firm = !self.knowledge.services.is_shared(domain)
+            && self.knowledge.brands.owners(domain).next().is_none()
+            && !self.is_own(domain);
+        (self.is_authenticated && is_firm && self.name_fits(label_of(domain.site())))
+            .then_some(domain)
+    }
+
+    /// The display name is no office's, and the mailbox is called after it.
+    pub(super) fn is_from_person(&self) -> bool {
+        let author = self.message.headers.author();
+        self.name_words.len() >= 2
+            && !self.has_office_name()
+            && author
+                .is_some_and(|author| self.name_fits(&author.local.replace(['.', '_', '-'], "")))
+    }
+
+    pub(super) fn is_called_after(&self, sender: &Domain) -> bool {
+        let label = label_of(sender.site());
+        // On a shared service, whoever signs up chooses the subdomain.
+        let host = if self.knowledge.services.is_shared(sender) {
+            label
+        } else {
+            sender
+                .as_str()
+                .rsplit_once('.')
+                .map_or(label, |(rest, _)| rest)
+        };
+        let is_named_part = |part: &str| {
+            self.knowledge.cues.office(part).is_none()
+                && self.name_words.iter().any(|word| word == part)
+        };
+        !self.has_borrowed_address()
+            && (self.name_fits(&host.replace(['-', '.'], ""))
+                || self.name_fits(label)
+                || label.starts_with("xn--")
+                    && self.name_fits(&words(&idna::domain_to_unicode(label).0).concat())
+                || label.split('-').any(is_named_part)
+                || self.name_words.is_empty() && self.names_itself_in_subject())
+    }
+
+    pub(super) fn names_itself_in_subject(&self) -> bool {
+        let label = self
+            .sender
+            .map(|sender| label_of(sender.site()).replace('-', ""))
+            .unwrap_or_default();
+        label.len() >= 4 && self.subject_words.concat().contains(&label)
+    }
+
+    /// The sender signs only as "Support" or the like, which claims nothing.
+    pub(super) fn has_only_an_office(&self) -> bool {
+        !self.name_words.is_empty()
+            && self
+                .name_words
+                .iter()
+                .all(|word| self.knowledge.cues.office(word).is_some())
+    }
+
+    /// The brand that the sender's domain is called after. Several may share a domain, or an ending.
+    pub(super) fn sender_brand_name(&self) -> Option<&str> {
+        let site = self.sender.filter(|_| self.has_brands_address())?.site();
+        let mut names = self
+            .sender_brands
+            .iter()
+            .map(|brand| self.knowledge.brands.name(*brand));
+        Some(
+            names
+                .find(|name| site.replace('-', "").contains(&words(name).concat()))
+                .unwrap_or(site),
+        )
+    }
+
+    /// Whether `handle` holds a telling word of the display name, or spells its initials.
+    pub(super) fn name_fits(&self, handle: &str) -> bool {
+        let telling = self
+            .name_words
+            .iter()
+            .filter(|word| self.knowledge.cues.office(word).is_none());
+        let initials: String = self
+            .name_words
+            .iter()
+            .filter_map(|word| word.chars().next())
+            .collect();
+        let in_handle = |word: &String| {
+            word.len() >= 3 && handle.contains(&word[..word.floor_char_boundary(6)])
+                || word == handle
+        };
+        telling.clone().any(in_handle)
+            || handle.len() >= 3 && self.name_words.concat().contains(handle)
+            || initials.len() >= 2
+                && handle.len() <= initials.len() + 1
+                && handle.starts_with(&initials)
+    }
+
+    pub(super) fn has_office_name(&self) -> bool {
+        self.name_words
+            .iter()
+            .any(|word| self.knowledge.cues.office(word).is_some())
+    }
+}
