@@ -48,28 +48,36 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn new(mut findings: Vec<Finding>, reading: &Reading) -> Self {
-        let wordless = findings
-            .iter()
-            .any(|finding| finding.kind == Kind::Wordless);
+        let least_lure = |finding: &Finding| match finding.kind {
+            Kind::Wordless => LURE_OF_WORDLESS,
+            // However calmly it is put, this asks for money.
+            Kind::ChangedBankDetails => LURE_OF_ASKING * finding.strength,
+            _ => 0.0,
+        };
         let innocent = (1.0 - ramp(reading.phishing, NO_LURE, SURELY_LURE).unwrap_or(0.0))
             * (1.0 - LURE_OF_ASKING * reading.asks_anything());
-        let lure = (1.0 - innocent).max(if wordless { LURE_OF_WORDLESS } else { 0.0 });
+        let lure = findings
+            .iter()
+            .map(least_lure)
+            .fold(1.0 - innocent, f32::max);
         // These rest on cue words alone, which honest mail uses too: the text models must agree.
         let agreement = ramp(reading.phishing, -3.0, 0.5)
             .unwrap_or(0.0)
             .max(reading.asks_for(Ask::Call))
             .max(UNSUPPORTED_CUE);
-        for cued in findings
-            .iter_mut()
-            .filter(|finding| matches!(finding.kind, Kind::CallbackNumber | Kind::GiftCardRequest))
-        {
+        for cued in findings.iter_mut().filter(|finding| {
+            matches!(
+                finding.kind,
+                Kind::CallbackNumber | Kind::GiftCardRequest | Kind::UnverifiableFavour
+            )
+        }) {
             cued.strength *= agreement;
         }
         findings.extend(wording(reading));
         // Domains are cheap: no credit offsets an impersonation, as far as we are sure of it.
         let certainty = |finding: &Finding| match (finding.kind.role(), finding.kind) {
             (Role::Impersonation, _) => finding.strength,
-            (_, Kind::BrandInContent) => 0.7 * finding.strength,
+            (_, Kind::BrandInContent | Kind::CallbackNumber) => 0.7 * finding.strength,
             _ => 0.0,
         };
         let surest = findings.iter().map(certainty).fold(0.0, f32::max);

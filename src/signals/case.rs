@@ -133,6 +133,10 @@ impl<'a> Case<'a> {
             .any(|own| own.site() == domain.site())
     }
 
+    pub(super) fn is_from_colleague(&self) -> bool {
+        self.is_authenticated && self.sender.is_some_and(|sender| self.is_own(sender))
+    }
+
     pub(super) fn sender_is(&self, service: Service) -> bool {
         self.sender
             .is_some_and(|domain| self.knowledge.services.is(domain, service))

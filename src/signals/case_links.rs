@@ -146,12 +146,9 @@ impl<'a> Case<'a> {
         if sender.site() == domain.site() {
             return true;
         }
-        if !self.sender_brands.is_empty() {
-            return self
-                .knowledge
-                .brands
-                .owners(domain)
-                .any(|owner| self.sender_brands.contains(&owner));
+        let mut owners = self.knowledge.brands.owners(domain).peekable();
+        if owners.peek().is_some() {
+            return owners.any(|owner| self.sender_brands.contains(&owner));
         }
         let (ours, theirs) = (label_of(sender.site()), label_of(domain.site()));
         let is_sibling = ours == theirs
@@ -160,12 +157,12 @@ impl<'a> Case<'a> {
         let is_customers = self
             .customer()
             .is_some_and(|customer| customer.site() == domain.site());
-        let is_tenants =
-            self.sender_is(Service::ClickTracker) && label_of(sender.as_str()) == theirs;
+        let tenant = label_of(sender.as_str());
+        let is_tenants = self.sender_is(Service::ClickTracker)
+            && (tenant == theirs || theirs.len() >= 5 && tenant.starts_with(theirs));
         // A forger can register a sibling of any name, so the sender must really be who it says.
-        (is_sibling || is_customers || is_tenants)
+        (is_sibling && !self.has_brands_address() || is_customers || is_tenants)
             && self.is_authenticated
-            && self.knowledge.brands.owners(domain).next().is_none()
     }
 
     /// Whether a link opens the sender's own corner of a supplier's site: `firm.supplier.example`.

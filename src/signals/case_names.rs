@@ -1,8 +1,12 @@
 //! What the sender calls itself, and whether that fits its address.
 
 use super::Case;
+use super::cues::Cue;
 use super::spelling::{label_of, words};
 use crate::mail::Domain;
+
+/// No `reassuring` cue is shorter.
+const SHORTEST_CUE: usize = 5;
 
 impl Case<'_> {
     /// The firm that a platform sends this message for: it is named as the sender and gets the replies.
@@ -45,6 +49,10 @@ impl Case<'_> {
                 || label.starts_with("xn--")
                     && self.name_fits(&words(&idna::domain_to_unicode(label).0).concat())
                 || label.split('-').any(is_named_part)
+                || label
+                    .split('-')
+                    .next()
+                    .is_some_and(|part| self.abbreviates_name(part))
                 || self.name_words.is_empty() && self.names_itself_in_subject())
     }
 
@@ -105,5 +113,46 @@ impl Case<'_> {
         self.name_words
             .iter()
             .any(|word| self.knowledge.cues.office(word).is_some())
+    }
+
+    /// Whether `letters` are the display name's initials, with a few of its letters between them.
+    fn abbreviates_name(&self, letters: &str) -> bool {
+        let mut letters = letters.chars().peekable();
+        let is_short = (3..=self.name_words.len() + 2).contains(&letters.clone().count());
+        is_short
+            && self.name_words.len() >= 2
+            && self.name_words.iter().enumerate().all(|(index, word)| {
+                let next_initial = self
+                    .name_words
+                    .get(index + 1)
+                    .and_then(|next| next.chars().next());
+                let mut word = word.chars();
+                let has_initial = letters.next() == word.next();
+                while letters
+                    .next_if(|&letter| Some(letter) != next_initial && word.any(|c| c == letter))
+                    .is_some()
+                {}
+                has_initial
+            })
+            && letters.next().is_none()
+    }
+
+    /// The sender's domain is strung together from a name and words such as "secure" or "verify"
+    /// that are no part of that name. Real firms put those in a subdomain.
+    pub(super) fn has_dressed_up_domain(&self) -> bool {
+        let is_registered = |sender: &&Domain| {
+            !self.has_brands_address()
+                && !self.is_own(sender)
+                && !self.knowledge.services.is_shared(sender)
+        };
+        let label = self
+            .sender
+            .filter(is_registered)
+            .map_or("", |sender| label_of(sender.site()));
+        let name = self.name_words.concat();
+        let is_extra = |(cue, at): (Cue, usize)| {
+            cue == Cue::Reassuring && !name.contains(&label[at..at + SHORTEST_CUE])
+        };
+        label.contains('-') && self.knowledge.cues.in_text(label).into_iter().any(is_extra)
     }
 }

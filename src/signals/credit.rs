@@ -44,7 +44,9 @@ fn own_links(case: &Case) -> Option<Finding> {
     // Domains are cheap: one that is not what the sender calls itself earns little.
     let fits =
         case.name_fits_domain() || !case.sender_brands.is_empty() || case.is_own(&sender.domain);
-    let named = if fits {
+    let named = if case.has_dressed_up_domain() {
+        0.15
+    } else if fits {
         1.0
     } else if case.name.is_empty() || case.is_from_person() {
         0.7

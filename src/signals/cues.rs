@@ -20,6 +20,12 @@ pub enum Cue {
     Change,
     NoChange,
     WalletSecret,
+    OnBehalf,
+    Errand,
+    OutOfReach,
+    Haste,
+    /// Looked for in domain names.
+    Reassuring,
 }
 
 /// A word in a display name that makes it an office's and not a person's.

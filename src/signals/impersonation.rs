@@ -44,7 +44,8 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
     let is_office = |word: &String| {
         case.knowledge.cues.office(word).is_some() || word.len() < 3 || word.parse::<u64>().is_ok()
     };
-    let is_own_name = case.name_fits_domain() || case.is_from_person();
+    let is_own_domain = case.name_fits_domain() && !case.has_dressed_up_domain();
+    let is_own_name = is_own_domain || case.is_from_person();
     let mailbox = case
         .message
         .headers
@@ -74,14 +75,14 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
         let strength = match (naming.ambiguous, others.all(is_office)) {
             (false, true) => 1.0,
             // "Norton Family Dental" at its own domain is nobody's imitation.
-            (false, false) if case.name_fits_domain() || is_persons => 0.3,
+            (false, false) if is_own_domain || is_persons => 0.3,
             (false, false) => 0.8,
             (true, false) if is_own_name || !is_named_in_content(case, naming.brand) => {
                 return None;
             }
             (true, false) => 0.7,
             (true, true) if !stands_alone && !case.has_office_name() => return None,
-            (true, true) if case.name_fits_domain() => {
+            (true, true) if is_own_domain => {
                 if stands_alone {
                     0.3
                 } else {

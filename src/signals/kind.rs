@@ -132,6 +132,7 @@ kinds! {
         LinkTextMismatch Deception 1.0, 2.0 "shows {shown} in a link that opens {target}";
         QrCodeLink Deception 0.8, 2.0 "has a QR code that leads to {target}";
         LinkInAttachment Deception 0.2, 1.0 "has an attachment that links to {target}";
+        DeviceCodeLink Deception 3.5, 2.5 "sends you to {target} to enter a code that would sign in someone else's device";
         ScriptLink Deception 1.0, 1.6 "has a link that runs code or holds a whole page";
         BrokenLink Hint 0.3, 0.5 "has a link that is not a valid address";
         PasswordForm Impersonation 4.0, 2.5 "has a form that asks for a password";
@@ -142,7 +143,8 @@ kinds! {
         CallbackNumber Deception 0.8, 2.4 "speaks of a charge and gives a number to call, with nothing to show whose it is";
         OrderFromFreeMail Deception 1.8, 1.2 "reads as a shop's order notice but comes from a personal mailbox";
         GiftCardRequest Deception 0.6, 2.6 "asks for gift cards";
-        ChangedBankDetails Impersonation 0.4, 2.4 "is about a change of bank details";
+        ChangedBankDetails Impersonation 1.6, 2.4 "is about a change of bank details";
+        UnverifiableFavour Hint 1.1, 1.5 "comes from outside and presses you for a favour or a transfer";
         WalletLure Hint 0.6, 1.2 "is about a crypto wallet but comes from no known provider";
     }
 

@@ -8,6 +8,15 @@ use super::{Case, Finding, Kind, Owner, Service, Slot, ramp};
 use crate::mail::{Domain, Form, LinkPlace, OddLink};
 
 const LONGEST_MAILBOX: usize = 24;
+/// Where a code signs in the device that asked for it. A real one is shown by that device, not mailed.
+const DEVICE_SIGN_INS: [(&str, &str); 6] = [
+    ("microsoft.com", "/devicelogin"),
+    ("microsoft.com", "/device"),
+    ("aka.ms", "/devicelogin"),
+    ("microsoftonline.com", "/common/oauth2/deviceauth"),
+    ("google.com", "/device"),
+    ("github.com", "/login/device"),
+];
 
 pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     let signals = [foreign, on_service, mismatch, script, form];
@@ -34,6 +43,13 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     });
     first(Kind::LinkInAttachment, &|link| {
         link.is_unknown() && link.link.place == LinkPlace::Attachment
+    });
+    first(Kind::DeviceCodeLink, &|link| {
+        let site = link.link.domain.as_ref().map_or("", Domain::site);
+        DEVICE_SIGN_INS.contains(&(site, link.link.url.path().trim_end_matches('/')))
+            && link.owner != Owner::Sender
+            && !case.is_list_post()
+            && !case.is_from_colleague()
     });
     let addresses = spellings_of_recipients(case);
     first(Kind::AddressInLink, &|link| {

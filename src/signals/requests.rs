@@ -1,97 +1,158 @@
 //! Findings about phishing that needs no link: a number to call, gift cards, a new bank account.
 
 use super::cues::Cue;
-use super::{Case, Finding, Kind, Owner};
+use super::{Case, Finding, Kind, Owner, Service};
 
 /// Two cues this close belong to one request.
 const NEAR_BYTES: usize = 160;
+/// An errand is a few lines long, with perhaps a signature.
+const LONGEST_ERRAND_BYTES: usize = 1200;
+
+/// What a message says, and how far its sender shows who it is.
+struct Request<'a> {
+    case: &'a Case<'a>,
+    text: String,
+    cues: Vec<(Cue, usize)>,
+    has_own_site: bool,
+    speaks_for_itself: bool,
+}
 
 pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
-    let message = case.message;
-    let carried = message
-        .attachments
-        .iter()
-        .map(|attachment| attachment.text.as_str());
-    let text = [message.headers.subject.as_str(), &message.text]
-        .into_iter()
-        .chain(carried)
-        .collect::<Vec<_>>()
-        .join("\n");
-    let cues = case.knowledge.cues.in_text(&text);
-    let has = |cue| cues.iter().any(|(found, _)| *found == cue);
-    let places = |cue| -> Vec<usize> {
-        let mut places: Vec<_> = cues
-            .iter()
-            .filter(|(found, _)| *found == cue)
-            .map(|(_, at)| *at)
-            .collect();
-        places.sort_unstable();
-        places
-    };
-    let has_own_site = case.offered_links().any(|link| link.owner == Owner::Sender);
-    let speaks_for_itself = case.is_verified_brand()
-        || case.name_fits_domain() && (has_own_site || case.is_authenticated);
-    let is_colleague =
-        case.is_authenticated && case.sender.is_some_and(|sender| case.is_own(sender));
-
-    let numbers = if has(Cue::Charge) && !is_colleague {
-        phone_numbers(&text)
-    } else {
-        Vec::new()
-    };
+    let request = Request::new(case);
     let borrows_a_brand = findings.iter().any(|finding| {
         matches!(
             finding.kind,
             Kind::BrandInContent | Kind::BrandImpersonation
         )
     });
-    if !numbers.is_empty() && (borrows_a_brand || !(speaks_for_itself || has_own_site)) {
-        let cancels = places(Cue::Cancel);
+    findings.extend(
+        [request.order_from_free_mail(), request.wallet()]
+            .into_iter()
+            .flatten(),
+    );
+    if !case.is_from_colleague() {
+        let from_outside = [
+            request.callback(borrows_a_brand),
+            request
+                .gift_cards()
+                .or_else(|| request.changed_bank_details())
+                .or_else(|| request.favour()),
+        ];
+        findings.extend(from_outside.into_iter().flatten());
+    }
+}
+
+impl<'a> Request<'a> {
+    fn new(case: &'a Case) -> Self {
+        let message = case.message;
+        let carried = message.attachments.iter().map(|file| file.text.as_str());
+        let parts = [message.headers.subject.as_str(), &message.text]
+            .into_iter()
+            .chain(carried);
+        let text = Vec::from_iter(parts).join("\n");
+        let has_own_site = case.offered_links().any(|link| link.owner == Owner::Sender);
+        Self {
+            case,
+            cues: case.knowledge.cues.in_text(&text),
+            text,
+            has_own_site,
+            speaks_for_itself: case.is_verified_brand()
+                || case.name_fits_domain() && (has_own_site || case.is_authenticated),
+        }
+    }
+
+    fn has(&self, cue: Cue) -> bool {
+        self.cues.iter().any(|(found, _)| *found == cue)
+    }
+
+    fn places(&self, cue: Cue) -> Vec<usize> {
+        let found = self.cues.iter().filter(|(found, _)| *found == cue);
+        let mut places: Vec<_> = found.map(|(_, at)| *at).collect();
+        places.sort_unstable();
+        places
+    }
+
+    /// A real service sends it, but one of the service's users wrote it.
+    fn is_relayed(&self) -> bool {
+        let case = self.case;
+        let mut reply_to = case.message.headers.reply_to.iter();
+        case.is_verified_brand()
+            && (self.has(Cue::OnBehalf)
+                || case.name_words.iter().any(|word| word == "via")
+                || reply_to.any(|to| case.knowledge.services.is(&to.domain, Service::FreeMail)))
+    }
+
+    fn callback(&self, borrows_a_brand: bool) -> Option<Finding> {
+        let case = self.case;
+        let is_vouched_for = (self.speaks_for_itself || self.has_own_site) && !self.is_relayed();
+        if !self.has(Cue::Charge) || is_vouched_for && !borrows_a_brand {
+            return None;
+        }
+        let (numbers, cancels) = (phone_numbers(&self.text), self.places(Cue::Cancel));
         let brand_links = case
             .offered_links()
-            .filter(|link| link.owner == Owner::Brand)
-            .count();
-        let strength = if brand_links >= 3 {
-            Some(0.3)
+            .filter(|link| link.owner == Owner::Brand);
+        let strength = if numbers.is_empty() {
+            return None;
+        } else if brand_links.count() >= 3 {
+            0.3
         } else if numbers.iter().any(|number| is_near(*number, &cancels)) {
-            Some(1.0)
+            1.0
         } else {
             // A number in a signature is no callback.
             (borrows_a_brand || case.has_borrowed_address() && !case.is_from_person())
-                .then_some(0.8)
+                .then_some(0.8)?
         };
-        findings
-            .extend(strength.map(|strength| Finding::new(Kind::CallbackNumber).scaled(strength)));
+        Some(Finding::new(Kind::CallbackNumber).scaled(strength))
     }
-    let subject = &message.headers.subject;
-    let is_passed_on =
-        !message.headers.references.is_empty() || subject.bytes().take(5).any(|byte| byte == b':');
-    if case.has_free_mail
-        && !is_passed_on
-        && cues
-            .iter()
-            .any(|(cue, at)| *cue == Cue::OrderNotice && *at < subject.len())
-    {
-        findings.push(Finding::new(Kind::OrderFromFreeMail));
+
+    fn order_from_free_mail(&self) -> Option<Finding> {
+        let headers = &self.case.message.headers;
+        let is_passed_on = !headers.references.is_empty()
+            || headers.subject.bytes().take(5).any(|byte| byte == b':');
+        let is_titled_so =
+            |(cue, at): &(Cue, usize)| *cue == Cue::OrderNotice && *at < headers.subject.len();
+        (self.case.has_free_mail && !is_passed_on && self.cues.iter().any(is_titled_so))
+            .then(|| Finding::new(Kind::OrderFromFreeMail))
     }
-    // Shops sell gift cards and banks mention accounts, but they do it with links to themselves.
-    if has(Cue::GiftCard) && has(Cue::Favour) && !has_own_site && !is_colleague {
-        findings.push(Finding::new(Kind::GiftCardRequest));
+
+    /// Shops sell gift cards, but they do it with links to themselves.
+    fn gift_cards(&self) -> Option<Finding> {
+        (self.has(Cue::GiftCard) && self.has(Cue::Favour) && !self.has_own_site)
+            .then(|| Finding::new(Kind::GiftCardRequest))
     }
-    let (changes, denials) = (places(Cue::Change), places(Cue::NoChange));
-    let is_changed = |details: &usize| is_near(*details, &changes) && !is_near(*details, &denials);
-    if places(Cue::BankDetails).iter().any(is_changed) && !case.is_verified_brand() && !is_colleague
-    {
-        findings.push(Finding::new(Kind::ChangedBankDetails).scaled(
-            if has_own_site && speaks_for_itself {
-                0.5
-            } else {
-                1.0
-            },
-        ));
+
+    fn changed_bank_details(&self) -> Option<Finding> {
+        let (changes, denials) = (self.places(Cue::Change), self.places(Cue::NoChange));
+        let is_changed =
+            |details: &usize| is_near(*details, &changes) && !is_near(*details, &denials);
+        let strength = if self.has_own_site && self.speaks_for_itself {
+            0.5
+        } else {
+            1.0
+        };
+        (self.places(Cue::BankDetails).iter().any(is_changed) && !self.case.is_verified_brand())
+            .then(|| Finding::new(Kind::ChangedBankDetails).scaled(strength))
     }
-    if has(Cue::WalletSecret) && !speaks_for_itself && case.offered_links().next().is_some() {
-        findings.push(Finding::new(Kind::WalletLure));
+
+    /// The opening move of whoever poses as the boss: a short note, out of the blue, with an errand
+    /// and a reason not to check it.
+    fn favour(&self) -> Option<Finding> {
+        let message = self.case.message;
+        let is_bare_note = message.text.len() <= LONGEST_ERRAND_BYTES
+            && message.headers.references.is_empty()
+            && !self.has_own_site
+            && !self.case.is_list_post();
+        let is_pressed = self.has(Cue::OutOfReach) || self.has(Cue::Haste);
+        (is_bare_note && self.has(Cue::Errand)).then(|| {
+            Finding::new(Kind::UnverifiableFavour).scaled(if is_pressed { 1.0 } else { 0.4 })
+        })
+    }
+
+    fn wallet(&self) -> Option<Finding> {
+        let has_link = self.case.offered_links().next().is_some();
+        (self.has(Cue::WalletSecret) && !self.speaks_for_itself && has_link)
+            .then(|| Finding::new(Kind::WalletLure))
     }
 }
 

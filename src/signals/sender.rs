@@ -140,6 +140,7 @@ fn throwaway(case: &Case) -> Option<Finding> {
         is_made_up(mailbox) && !case.name_fits_domain(),
         is_made_up(author.domain.as_str()),
         case.sender_is(Service::AbusedEnding) && !case.is_from_person(),
+        case.has_dressed_up_domain(),
     ];
     let count = marks.into_iter().filter(|mark| *mark).count();
     (count > 0).then(|| {
@@ -176,6 +177,7 @@ fn unrelated_name(case: &Case) -> Option<Finding> {
         () if case.has_only_an_office() || !case.name_words.iter().any(|word| word.is_ascii()) => {
             0.6
         }
+        () if is_readers_supplier(case) => 0.6,
         () => 1.0,
     };
     Some(
@@ -183,6 +185,16 @@ fn unrelated_name(case: &Case) -> Option<Finding> {
             .with(Slot::Name, &case.name)
             .scaled(strength),
     )
+}
+
+/// Payroll and benefits firms write under their customer's name, and link only to themselves.
+fn is_readers_supplier(case: &Case) -> bool {
+    case.is_authenticated
+        && case
+            .own_domains
+            .iter()
+            .any(|own| case.name_fits(label_of(own.site())))
+        && case.offered_links().all(|link| link.owner == Owner::Sender)
 }
 
 fn address_in_name(case: &Case) -> Option<Finding> {

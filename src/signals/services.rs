@@ -1,5 +1,6 @@
 //! Hosts that many unrelated people share, from `conf/services.toml`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -77,7 +78,8 @@ impl Services {
             let opened = entries.filter(|(prefix, service)| {
                 *service < Service::FreeMail && path.starts_with(prefix)
             });
-            opened.map(|(_, service)| *service).min()
+            let exact = opened.min_by_key(|(prefix, service)| (Reverse(prefix.len()), *service));
+            exact.map(|(_, service)| *service)
         });
         listed.or_else(|| domain.is_rented().then_some(Service::FreeHosting))
     }

@@ -55,6 +55,11 @@ fn every_phishing_fixture_is_phishing() {
 }
 
 #[test]
+fn a_lure_with_nothing_provably_false_is_suspicious() {
+    assert_all(&scan_folder("suspicious"), "suspicious");
+}
+
+#[test]
 fn every_innocent_look_alike_is_clean() {
     assert_all(&scan_folder("genuine"), "clean");
 }
