@@ -23,6 +23,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(5);
 const SAVES_PER_SWEEP: u32 = 720;
 
 pub struct Memory {
+    pub store: Arc<dyn Store>,
     pub accounts: crate::store::Accounts,
     blacklist: Listing,
     allowlist: Listing,
@@ -120,7 +121,9 @@ impl Memory {
             allowlist: Listing::load(store.clone(), List::Allow).await?,
             accounts: crate::store::Accounts::new(store.clone()),
             rulings: Rulings::load(store.clone()).await?,
-            history: History::load(store, settings.history.max_facts.get() as usize).await?,
+            history: History::load(store.clone(), settings.history.max_facts.get() as usize)
+                .await?,
+            store,
             history_settings: settings.history.clone(),
             lists_detections: settings.blacklist.from_detections,
         })

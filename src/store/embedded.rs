@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
 
-use super::{Change, Id, Shelf, Store};
+use super::{Change, Health, Id, Shelf, Store, locked};
 
 const FORMAT: u32 = 1;
 const FORMAT_KEY: &str = "format";
@@ -15,6 +15,7 @@ const CACHE_BYTES: u64 = 4 << 20;
 
 pub(super) struct Embedded {
     db: sled::Db,
+    fault: std::sync::Mutex<Option<String>>,
     /// What must outlast `db`: the lock on its folder, or the folder itself.
     _keep: Box<dyn Send + Sync>,
 }
@@ -38,6 +39,7 @@ impl Embedded {
         }
         Ok(Self {
             db,
+            fault: None.into(),
             _keep: Box::new(keep),
         })
     }
@@ -54,6 +56,11 @@ impl Embedded {
 
 #[async_trait]
 impl Store for Embedded {
+    fn health(&self) -> Health {
+        let fault = locked(&self.fault).clone();
+        Health { fault, queued: 0 }
+    }
+
     async fn get(&self, shelf: Shelf, id: Id) -> anyhow::Result<Option<Vec<u8>>> {
         self.on(shelf, move |tree| {
             Ok(tree.get(id.0)?.map(|record| record.to_vec()))
@@ -82,7 +89,7 @@ impl Store for Embedded {
     }
 
     async fn write(&self, shelf: Shelf, changes: Vec<Change>) -> anyhow::Result<()> {
-        self.on(shelf, move |tree| {
+        let written = self.on(shelf, move |tree| {
             let mut batch = sled::Batch::default();
             for (id, record) in changes {
                 match record {
@@ -93,8 +100,10 @@ impl Store for Embedded {
             tree.apply_batch(batch)?;
             tree.flush()?;
             Ok(())
-        })
-        .await
+        });
+        let written = written.await;
+        *locked(&self.fault) = written.as_ref().err().map(|error| format!("{error:#}"));
+        written
     }
 }
 

@@ -24,8 +24,19 @@ pub enum Shelf {
 /// A record's new content, or `None` to delete it.
 pub type Change = (Id, Option<Vec<u8>>);
 
+/// How the store is doing. Asking costs no I/O.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Health {
+    /// Why the store cannot be reached or written; `None` if it can.
+    pub fault: Option<String>,
+    /// Writes that wait for it.
+    pub queued: usize,
+}
+
 #[async_trait]
 pub trait Store: Send + Sync {
+    fn health(&self) -> Health;
+
     async fn get(&self, shelf: Shelf, id: Id) -> anyhow::Result<Option<Vec<u8>>>;
 
     /// The next `most` records after `after`, or from the start.

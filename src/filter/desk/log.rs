@@ -40,8 +40,8 @@ impl Log {
         }
     }
 
-    pub fn is_written(&self) -> bool {
-        locked(&self.unwritten).is_empty()
+    pub fn queued(&self) -> usize {
+        locked(&self.unwritten).len()
     }
 
     pub fn write(&self) {

@@ -20,7 +20,7 @@ use tokio::sync::{Mutex, OnceCell, Semaphore, broadcast};
 use super::{CheckId, Memory};
 use crate::settings::Settings;
 use crate::signals::Knowledge;
-use crate::store::{Entry, Id, Journal, Vault, blocking};
+use crate::store::{Entry, Health, Id, Journal, Vault, blocking};
 use kept::Kept;
 use labels::Labels;
 use log::Log;
@@ -103,6 +103,13 @@ impl Desk {
             releasing: Mutex::default(),
             labelling: Mutex::default(),
         })
+    }
+
+    /// Whether the store can be reached, and how many writes wait for it. It costs no I/O.
+    pub fn store_health(&self) -> Health {
+        let mut health = self.memory.store.health();
+        health.queued += self.log.queued();
+        health
     }
 
     /// A receiver that lags has missed some, and should look again at everything.

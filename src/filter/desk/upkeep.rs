@@ -46,7 +46,7 @@ impl Desk {
     }
 
     async fn write_log(&self) {
-        if !self.log.is_written() {
+        if self.log.queued() > 0 {
             let log = self.log.clone();
             _ = tokio::task::spawn_blocking(move || log.write()).await;
         }

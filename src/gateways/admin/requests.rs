@@ -10,7 +10,7 @@ use super::desk::*;
 use crate::filter::desk::Actor;
 use crate::filter::{Desk, Hits, Probe};
 use crate::gateways::imap::{Guard, Sweep};
-use crate::store::{Entry, Id, List, Page};
+use crate::store::{Entry, Health, Id, List, Page};
 
 pub trait Request: Serialize {
     /// The default is the answer when nothing has been stored yet.
@@ -28,6 +28,17 @@ impl Request for Probe {
 
     async fn answer(self, desk: &Arc<Desk>, _: &Actor) -> anyhow::Result<Hits> {
         Ok(desk.memory.hits(&self))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CheckStore;
+
+impl Request for CheckStore {
+    type Reply = Health;
+
+    async fn answer(self, desk: &Arc<Desk>, _: &Actor) -> anyhow::Result<Health> {
+        Ok(desk.store_health())
     }
 }
 
@@ -118,6 +129,7 @@ macro_rules! requests {
 
 requests!(
     Probe,
+    CheckStore,
     ListAccounts,
     AddAccount,
     RemoveAccount,
