@@ -1,5 +1,6 @@
 //! Sentences from the findings' own templates.
 
+use super::inert;
 use crate::signals::{Family, Finding, Kind, Role, Slot};
 
 const LONGEST_SLOT: usize = 60;
@@ -57,16 +58,24 @@ fn clean(slot: Slot, text: &str) -> String {
             .collect(),
         Some(excess) => ['~'].iter().chain(&plain[excess..]).collect(),
     };
-    let defanged = if slot == Slot::File {
-        short
-    } else {
-        short.replace('.', "[.]").replace("[.] ", ". ")
+    let defanged = match short.rsplit_once('.') {
+        Some((name, ending)) if slot == Slot::File && is_plain_extension(ending) => {
+            format!("{}.{ending}", inert(name))
+        }
+        _ => inert(&short),
     };
     if is_quoted {
         format!("\"{defanged}\"")
     } else {
         defanged
     }
+}
+
+/// `pdf` is one, but `zip` and `com` also end the names of sites.
+fn is_plain_extension(ending: &str) -> bool {
+    let suffix = ending.to_ascii_lowercase();
+    ending.bytes().all(|letter| letter.is_ascii_alphanumeric())
+        && psl::suffix(suffix.as_bytes()).is_none_or(|suffix| !suffix.is_known())
 }
 
 /// One verdict's explanation, from its findings and what each added, strongest first.

@@ -34,7 +34,7 @@ fn held_mail_is_released_once_with_its_signature_its_verdict_and_its_arrival() {
         let id = only_id(sandbox, "quarantine list");
         let shown = sandbox.run(&["quarantine", "show", &id]).success();
         assert!(
-            shown.contains("hxxp://paypal[.]com[.]secure-login"),
+            shown.contains("hxxp[:]//paypal[.]com[.]secure-login"),
             "{shown}"
         );
         sandbox.run(&["quarantine", "release", &id]).success();

@@ -9,6 +9,7 @@ use anyhow::{Context, anyhow};
 
 use super::{for_each, log, message_id, minute};
 use crate::cli::output::{print_json, printable};
+use crate::explain::inert;
 use crate::filter::CheckId;
 use crate::filter::desk::{DeskError, Query, Row, View};
 use crate::gateways::admin::{Admin, Delete, Export, Release, Search, SendDigests, Show};
@@ -193,8 +194,7 @@ fn show(row: &Row) -> anyhow::Result<()> {
         )
     }));
     // A terminal would make them clickable.
-    let defanged = |link: &String| link.replacen("http", "hxxp", 1).replace('.', "[.]");
-    lines.extend(record.links.iter().map(|link| ("Link", defanged(link))));
+    lines.extend(record.links.iter().map(|link| ("Link", inert(link))));
     lines.push(("Action", record.action.to_string()));
     lines.extend((!row.held_for.is_empty()).then(|| ("Held for", row.held_for.join(", "))));
     lines.extend(row.released.iter().map(|it| {

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 
 use super::Finding;
+use crate::explain::inert;
 use crate::settings::ImapAction;
 use crate::store::Progress;
 
@@ -21,13 +22,13 @@ pub fn add(progress: &mut Progress, found: &Finding) {
         ImapAction::Move => "Moved to this folder",
         _ => "Flagged in your inbox",
     };
-    let quote = |text: &str| harmless(&format!("{text:.QUOTED_CHARS$}"));
+    let quote = |text: &str| inert(&format!("{text:.QUOTED_CHARS$}"));
     progress.untold.push(format!(
         "{done} as {}:\r\n  From: {}\r\n  Subject: {}\r\n  Why: {}\r\n\r\n",
         found.verdict,
         quote(&found.from),
         quote(&found.subject),
-        harmless(&found.explanation),
+        inert(&found.explanation),
     ));
 }
 
@@ -59,26 +60,4 @@ pub fn compose(mark: &str, progress: &Progress, now: Timestamp) -> Vec<u8> {
         notice += &(BASE64_STANDARD.encode(line) + "\r\n");
     }
     notice.into()
-}
-
-/// One line, in which no mail program finds a link.
-fn harmless(text: &str) -> String {
-    let text = crate::mail::fold(text).replace("[.]", ".");
-    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
-    let words = words.filter(|word| !word.is_empty()).map(|word| {
-        let (inner, end) = word.split_at(word.trim_end_matches(['.', ':']).len());
-        inner.replace(['.', '。'], "[.]").replace(':', "[:]") + end
-    });
-    words.collect::<Vec<_>>().join(" ")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_senders_words_add_no_link_and_no_line() {
-        assert_eq!(
-            super::harmless("Go to https://a.example/x\r\nWhy: b[.]example."),
-            "Go to https[:]//a[.]example/x Why: b[.]example."
-        );
-    }
 }

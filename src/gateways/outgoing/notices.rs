@@ -10,8 +10,8 @@ use lettre::message::{Mailbox, Message};
 use tokio::sync::Mutex;
 
 use super::{Courier, LinkKey, Ticket};
+use crate::explain::inert;
 use crate::filter::desk::{Desk, Label, Row, days};
-use crate::mail::fold;
 
 const ITEMS_PER_DIGEST: usize = 100;
 const SHOWN_CHARS: usize = 300;
@@ -174,25 +174,11 @@ fn digest_text(rows: &[&Row], expires: Timestamp, link: impl Fn(&Row) -> String)
 /// What a recipient is told about a held message. No other recipient is in it.
 pub fn described(row: &Row) -> [(&'static str, String); 4] {
     let record = &row.record;
+    let quote = |text: &str| inert(&format!("{text:.SHOWN_CHARS$}"));
     [
-        ("From", inert(&record.from)),
-        ("Subject", inert(&record.subject)),
+        ("From", quote(&record.from)),
+        ("Subject", quote(&record.subject)),
         ("Received", record.time.strftime("%F %R UTC").to_string()),
         ("Why", inert(&record.explanation)),
     ]
-}
-
-/// The sender's text on one line, with nothing that a mail program would turn into a link.
-fn inert(text: &str) -> String {
-    let (text, mut inert) = (fold(text).replace("[.]", "."), String::new());
-    let mut letters = text.chars().take(SHOWN_CHARS).peekable();
-    while let Some(letter) = letters.next() {
-        let is_inside_word = letters.peek().is_some_and(|next| !next.is_whitespace());
-        match letter {
-            '.' | '。' | ':' if is_inside_word => inert.extend(['[', letter, ']']),
-            _ if letter.is_control() || letter.is_whitespace() => inert.push(' '),
-            _ => inert.push(letter),
-        }
-    }
-    inert
 }
