@@ -52,6 +52,8 @@ impl Evidence {
             Kind::Wordless => LURE_OF_WORDLESS,
             // However calmly it is put, this asks for money.
             Kind::ChangedBankDetails => LURE_OF_ASKING * finding.strength,
+            // Nobody disguises their address without a purpose.
+            Kind::LookalikeSender if finding.strength >= 1.0 => 1.0,
             _ => 0.0,
         };
         let innocent = (1.0 - ramp(reading.phishing, NO_LURE, SURELY_LURE).unwrap_or(0.0))

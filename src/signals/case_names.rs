@@ -56,6 +56,11 @@ impl Case<'_> {
                 || self.name_words.is_empty() && self.names_itself_in_subject())
     }
 
+    pub(super) fn name_fits_subdomain(&self) -> bool {
+        self.sender
+            .is_some_and(|sender| self.name_fits(&label_of(sender.as_str()).replace('-', "")))
+    }
+
     pub(super) fn names_itself_in_subject(&self) -> bool {
         let label = self
             .sender
@@ -137,8 +142,8 @@ impl Case<'_> {
             && letters.next().is_none()
     }
 
-    /// The sender's domain is strung together from a name and words such as "secure" or "verify"
-    /// that are no part of that name. Real firms put those in a subdomain.
+    /// The sender's domain adds to its name a word such as "secure" or "verify", or any word to a
+    /// brand's name. Real firms put those in a subdomain.
     pub(super) fn has_dressed_up_domain(&self) -> bool {
         let is_registered = |sender: &&Domain| {
             !self.has_brands_address()
@@ -153,6 +158,24 @@ impl Case<'_> {
         let is_extra = |(cue, at): (Cue, usize)| {
             cue == Cue::Reassuring && !name.contains(&label[at..at + SHORTEST_CUE])
         };
-        label.contains('-') && self.knowledge.cues.in_text(label).into_iter().any(is_extra)
+        // Two letters, since a domain may spell the name without its accents.
+        let is_unnamed = |part: &str| {
+            !self
+                .name_words
+                .iter()
+                .any(|word| word.get(..2) == part.get(..2))
+        };
+        let has_brand = || {
+            let mut namings = self.knowledge.brands.named_in(&self.name_words).into_iter();
+            namings.any(|naming| {
+                !naming.ambiguous
+                    && self.name_words[naming.words]
+                        .iter()
+                        .any(|word| label.split('-').any(|part| part == word))
+            })
+        };
+        label.contains('-')
+            && (self.knowledge.cues.in_text(label).into_iter().any(is_extra)
+                || label.split('-').any(is_unnamed) && has_brand())
     }
 }

@@ -12,6 +12,8 @@ use crate::mail::Domain;
 const LETTERHEAD_BYTES: usize = 240;
 const COPYRIGHT_BYTES: usize = 48;
 const FEW_LINKS: usize = 5;
+/// No other firm's domain is one slip away from a name this long.
+const UNIQUE_LABEL: usize = 10;
 
 pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     findings.extend(brand_in_name(case).or_else(|| brand_in_content(case)));
@@ -101,6 +103,7 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
     let is_theirs = |domain: &Domain| brands.owns(brand, domain);
     let is_agent = case.is_authenticated
         && !case.has_borrowed_address()
+        && !case.has_dressed_up_domain()
         && !case.offered_links().any(|link| link.is_unknown())
         && case
             .offered_links()
@@ -212,6 +215,13 @@ fn imitated<'a>(case: &'a Case, domain: &Domain) -> Option<(&'a str, f32)> {
         // administrator has listed the real ones, those prove nothing.
         let is_listed = case.knowledge.protected_domains.contains(own);
         let is_registered = label_of(domain.site()).contains(label_of(own.site()));
+        let is_no_accident =
+            likeness == Likeness::Typo && label_of(own.site()).len() >= UNIQUE_LABEL;
+        let likeness = if is_no_accident {
+            Likeness::Disguise
+        } else {
+            likeness
+        };
         (likeness > Likeness::Contains || is_listed && is_registered)
             .then_some((own.site(), likeness))
     });
@@ -372,7 +382,9 @@ fn own_organisation(case: &Case) -> Option<Finding> {
     claims
         .max_by(|a, b| a.strength.total_cmp(&b.strength))
         .or_else(|| {
-            is_internal_office.then(|| {
+            let is_suppliers_desk =
+                case.sender_is(Service::ClickTracker) && case.name_fits_subdomain();
+            (is_internal_office && !is_suppliers_desk).then(|| {
                 Finding::new(Kind::PosesAsOffice)
                     .with(Slot::Name, &case.name)
                     .with(Slot::Sender, case.sender_text())

@@ -5,6 +5,7 @@ use super::{Case, Finding, Kind, Owner, Service};
 
 /// Two cues this close belong to one request.
 const NEAR_BYTES: usize = 160;
+const PHRASE_BYTES: usize = 36;
 /// An errand is a few lines long, with perhaps a signature.
 const LONGEST_ERRAND_BYTES: usize = 1200;
 
@@ -96,7 +97,10 @@ impl<'a> Request<'a> {
             return None;
         } else if brand_links.count() >= 3 {
             0.3
-        } else if numbers.iter().any(|number| is_near(*number, &cancels)) {
+        } else if numbers
+            .iter()
+            .any(|number| is_within(NEAR_BYTES, *number, &cancels))
+        {
             1.0
         } else {
             // A number in a signature is no callback.
@@ -123,16 +127,28 @@ impl<'a> Request<'a> {
     }
 
     fn changed_bank_details(&self) -> Option<Finding> {
-        let (changes, denials) = (self.places(Cue::Change), self.places(Cue::NoChange));
-        let is_changed =
-            |details: &usize| is_near(*details, &changes) && !is_near(*details, &denials);
-        let strength = if self.has_own_site && self.speaks_for_itself {
+        let (mut changes, denials) = (self.places(Cue::Change), self.places(Cue::NoChange));
+        // Not "exchange".
+        changes.retain(|&at| {
+            self.text[at..].starts_with(' ')
+                || !self.text[..at].ends_with(|c: char| c.is_ascii_alphabetic())
+        });
+        let mut details = self.places(Cue::BankDetails);
+        details.retain(|&at| !is_within(NEAR_BYTES, at, &denials));
+        let are_within = |bytes| details.iter().any(|&at| is_within(bytes, at, &changes));
+        // Every invoice has bank details, and the word "new" may be about anything.
+        let closeness = if are_within(PHRASE_BYTES) {
+            1.0
+        } else {
+            are_within(NEAR_BYTES).then_some(0.65)?
+        };
+        let doubt = if self.has_own_site && self.speaks_for_itself {
             0.5
         } else {
             1.0
         };
-        (self.places(Cue::BankDetails).iter().any(is_changed) && !self.case.is_verified_brand())
-            .then(|| Finding::new(Kind::ChangedBankDetails).scaled(strength))
+        (!self.case.is_verified_brand())
+            .then(|| Finding::new(Kind::ChangedBankDetails).scaled(closeness * doubt))
     }
 
     /// The opening move of whoever poses as the boss: a short note, out of the blue, with an errand
@@ -157,11 +173,9 @@ impl<'a> Request<'a> {
 }
 
 /// `places` is sorted.
-fn is_near(at: usize, places: &[usize]) -> bool {
-    let next = places.partition_point(|place| place + NEAR_BYTES <= at);
-    places
-        .get(next)
-        .is_some_and(|place| *place < at + NEAR_BYTES)
+fn is_within(bytes: usize, at: usize, places: &[usize]) -> bool {
+    let next = places.partition_point(|place| place + bytes <= at);
+    places.get(next).is_some_and(|place| *place < at + bytes)
 }
 
 /// The places of ten to thirteen digits in short groups, as a number is written to be dialled.

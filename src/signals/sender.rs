@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::case_links::is_reachable;
-use super::spelling::{label_of, looks_random};
+use super::spelling::{is_typo_of, label_of, looks_random};
 use super::{Case, Finding, Kind, Outcome, Owner, Service, Slot, ramp};
 use crate::mail::{Address, Domain};
 
@@ -161,16 +161,14 @@ fn unrelated_name(case: &Case) -> Option<Finding> {
         return None;
     }
 
-    let is_tenant = case
-        .sender
-        .is_some_and(|sender| case.name_fits(&label_of(sender.as_str()).replace('-', "")));
-
     let strength = match () {
         // A person, or a firm whose own name is in the subject, hides nothing.
         () if case.names_itself_in_subject() || case.is_from_person() && case.is_authenticated => {
             return None;
         }
-        () if case.is_from_person() || is_tenant || case.customer().is_some() => 0.3,
+        () if case.is_from_person() || case.name_fits_subdomain() || case.customer().is_some() => {
+            0.3
+        }
         () if case.has_only_an_office() && !case.offered_links().any(|link| link.is_unknown()) => {
             0.4
         }
@@ -194,6 +192,7 @@ fn is_readers_supplier(case: &Case) -> bool {
             .own_domains
             .iter()
             .any(|own| case.name_fits(label_of(own.site())))
+        && case.message.attachments.is_empty()
         && case.offered_links().all(|link| link.owner == Owner::Sender)
 }
 
@@ -234,6 +233,18 @@ fn reply_elsewhere(case: &Case) -> Option<Finding> {
         .iter()
         .filter_map(|entry| entry.address.as_ref())
         .collect();
+    // Whoever has broken into a mailbox draws the replies to a domain made to resemble it.
+    let is_copy = |address: &Address| {
+        let (theirs, real) = (
+            label_of(address.domain.site()),
+            case.sender.map_or("", |sender| label_of(sender.site())),
+        );
+        real.len() >= 6
+            && (is_typo_of(theirs, real)
+                || theirs
+                    .strip_prefix(real)
+                    .is_some_and(|rest| rest.starts_with('-')))
+    };
     let is_elsewhere = |address: &&Address| {
         let same_site = case
             .sender
@@ -241,6 +252,7 @@ fn reply_elsewhere(case: &Case) -> Option<Finding> {
         !authors.contains(address)
             && !case.recipients.contains(address)
             && (is_free(address)
+                || is_copy(address)
                 || !same_site
                     && !case.is_senders(&address.domain)
                     && !case.name_fits(label_of(address.domain.site())))
@@ -251,7 +263,11 @@ fn reply_elsewhere(case: &Case) -> Option<Finding> {
         .iter()
         .filter(|address| is_free(address) && headers.references.is_empty());
     let address = headers.reply_to.iter().chain(buttons).find(is_elsewhere)?;
-    let strength = if is_free(address) { 1.0 } else { 0.5 };
+    let strength = if is_free(address) || is_copy(address) {
+        1.0
+    } else {
+        0.5
+    };
     Some(
         Finding::new(Kind::ReplyElsewhere)
             .with(Slot::Target, &address.domain)
