@@ -1,8 +1,8 @@
 //! What the sender calls itself, and whether that fits its address.
 
-use super::Case;
 use super::cues::Cue;
 use super::spelling::{label_of, words};
+use super::{Case, Owner};
 use crate::mail::Domain;
 
 /// No `reassuring` cue is shorter.
@@ -17,6 +17,17 @@ impl Case<'_> {
             && !self.is_own(domain);
         (self.is_authenticated && is_firm && self.name_fits(label_of(domain.site())))
             .then_some(domain)
+    }
+
+    /// A booking or invoicing service that we do not know: it leads only to itself, and replies go
+    /// to whoever it names as the sender.
+    pub(super) fn writes_for_a_user(&self) -> bool {
+        let user = self.message.headers.reply_to.first();
+        let mut links = self.offered_links().peekable();
+        self.is_authenticated
+            && user.is_some_and(|user| self.name_fits(&user.local) && !self.has_office_name())
+            && links.peek().is_some()
+            && links.all(|link| link.owner == Owner::Sender)
     }
 
     /// The display name is no office's, and the mailbox is called after it.
@@ -103,6 +114,14 @@ impl Case<'_> {
             .iter()
             .filter_map(|word| word.chars().next())
             .collect();
+        // An address spells ä, ö and ü with an e, and the name's words have lost their dots.
+        let undotted = self.name.contains(['ä', 'ö', 'ü', 'Ä', 'Ö', 'Ü']).then(|| {
+            handle
+                .replace("ae", "a")
+                .replace("oe", "o")
+                .replace("ue", "u")
+        });
+        let handle = undotted.as_deref().unwrap_or(handle);
         let in_handle = |word: &String| {
             word.len() >= 3 && handle.contains(&word[..word.floor_char_boundary(6)])
                 || word == handle

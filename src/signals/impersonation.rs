@@ -73,7 +73,8 @@ fn brand_in_name(case: &Case) -> Option<Finding> {
         // Any brand can be somebody's surname or trade; then the mailbox has their own name.
         let is_persons = others
             .clone()
-            .any(|word| !is_office(word) && mailbox.contains(word.as_str()));
+            .any(|word| !is_office(word) && mailbox.contains(word.as_str()))
+            || case.name.contains(',') && case.is_from_person();
         let strength = match (naming.ambiguous, others.all(is_office)) {
             (false, true) => 1.0,
             // "Norton Family Dental" at its own domain is nobody's imitation.
@@ -356,7 +357,7 @@ fn own_organisation(case: &Case) -> Option<Finding> {
         .name_words
         .iter()
         .any(|word| case.knowledge.cues.office(word) == Some(Office::Internal))
-        || ["help desk", "service desk"]
+        || ["help desk", "service desk", "human resources"]
             .iter()
             .any(|office| name.contains(office));
     let claims = case.own_domains.iter().filter_map(|own| {

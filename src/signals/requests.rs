@@ -1,7 +1,9 @@
 //! Findings about phishing that needs no link: a number to call, gift cards, a new bank account.
 
 use super::cues::Cue;
+use super::spelling::label_of;
 use super::{Case, Finding, Kind, Owner, Service};
+use crate::mail::Address;
 
 /// Two cues this close belong to one request.
 const NEAR_BYTES: usize = 160;
@@ -34,10 +36,8 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     if !case.is_from_colleague() {
         let from_outside = [
             request.callback(borrows_a_brand),
-            request
-                .gift_cards()
-                .or_else(|| request.changed_bank_details())
-                .or_else(|| request.favour()),
+            request.gift_cards().or_else(|| request.favour()),
+            request.changed_bank_details(),
         ];
         findings.extend(from_outside.into_iter().flatten());
     }
@@ -76,11 +76,20 @@ impl<'a> Request<'a> {
     /// A real service sends it, but one of the service's users wrote it.
     fn is_relayed(&self) -> bool {
         let case = self.case;
+        let brand = case.sender.map_or("", |sender| label_of(sender.site()));
+        let is_a_users = |to: &Address| {
+            !to.domain.as_str().contains(brand)
+                && !case.is_senders(&to.domain)
+                && !case
+                    .knowledge
+                    .services
+                    .is(&to.domain, Service::ClickTracker)
+        };
         let mut reply_to = case.message.headers.reply_to.iter();
         case.is_verified_brand()
             && (self.has(Cue::OnBehalf)
                 || case.name_words.iter().any(|word| word == "via")
-                || reply_to.any(|to| case.knowledge.services.is(&to.domain, Service::FreeMail)))
+                || reply_to.any(is_a_users))
     }
 
     fn callback(&self, borrows_a_brand: bool) -> Option<Finding> {

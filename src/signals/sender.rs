@@ -166,7 +166,11 @@ fn unrelated_name(case: &Case) -> Option<Finding> {
         () if case.names_itself_in_subject() || case.is_from_person() && case.is_authenticated => {
             return None;
         }
-        () if case.is_from_person() || case.name_fits_subdomain() || case.customer().is_some() => {
+        () if case.is_from_person()
+            || case.name_fits_subdomain()
+            || case.customer().is_some()
+            || case.writes_for_a_user() =>
+        {
             0.3
         }
         () if case.has_only_an_office() && !case.offered_links().any(|link| link.is_unknown()) => {
