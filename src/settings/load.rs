@@ -128,8 +128,15 @@ fn default_state_dir() -> PathBuf {
     if let Some(from_systemd) = std::env::var_os("STATE_DIRECTORY") {
         return from_systemd.into();
     }
-    match dirs::state_dir().or_else(dirs::data_local_dir) {
+    match users_folder("XDG_STATE_HOME", ".local/state") {
         Some(dir) if uzers::get_effective_uid() != 0 => dir.join("phishweir"),
         _ => SYSTEM_STATE_DIR.into(),
     }
+}
+
+/// One of the XDG base directories.
+pub(super) fn users_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
+    let given = std::env::var_os(variable).map(PathBuf::from);
+    let usual = || Some(std::env::home_dir()?.join(under_home));
+    given.filter(|path| path.is_absolute()).or_else(usual)
 }

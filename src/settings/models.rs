@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
+use super::load::users_folder;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,7 +32,7 @@ impl Settings {
     /// Where downloads are kept: `cache_dir`, or else the user's cache folder.
     pub fn cache_dir(&self) -> PathBuf {
         self.cache_dir.clone().unwrap_or_else(|| {
-            let caches = dirs::cache_dir().unwrap_or_else(|| "/var/cache".into());
+            let caches = users_folder("XDG_CACHE_HOME", ".cache").unwrap_or("/var/cache".into());
             caches.join("phishweir")
         })
     }
