@@ -2,6 +2,8 @@
 
 pub mod settings;
 
+pub mod metrics;
+
 pub mod mail;
 
 pub mod signals;

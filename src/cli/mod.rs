@@ -2,16 +2,21 @@
 
 mod compare;
 mod desk;
+mod doctor;
 mod eval;
 mod eval_noise;
 mod eval_url;
 mod imap;
 mod lists;
+mod manual;
 mod model;
 mod output;
+mod owner;
+mod reload;
 mod scan;
 mod serve;
 mod serve_reload;
+mod serve_systemd;
 pub mod setup;
 mod sidecar;
 mod train;
@@ -46,6 +51,10 @@ pub struct Cli {
 enum Command {
     /// Run the daemon: the milter, the inbox guard, the review page and the HTTP API
     Serve,
+    /// Have the daemon read its settings, tables and models again, and say whether it could
+    Reload,
+    /// Check the installation, and print the fix for each fault
+    Doctor(doctor::Args),
     /// Guard mailboxes over IMAP
     #[command(subcommand)]
     Imap(imap::Command),
@@ -86,6 +95,10 @@ enum Command {
     Settings,
     /// Download ONNX Runtime, which runs the neural models
     Setup(setup::Args),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Man { folder: PathBuf },
 }
 
 impl Cli {
@@ -101,8 +114,25 @@ impl Cli {
     }
 
     fn dispatch(self) -> anyhow::Result<()> {
+        // These must work whatever state the settings are in.
+        match &self.command {
+            Command::Doctor(args) => return doctor::run(args, self.config.as_deref()),
+            Command::Completions { shell } => return manual::print_completions(*shell),
+            Command::Man { folder } => return manual::write_pages(folder),
+            _ => {}
+        }
         let settings = Settings::load(self.config.as_deref())?;
+        // The others may be given files that only root can read.
+        if let Command::Imap(_) | Command::Model(_) | Command::Sidecar(_) | Command::User(_) =
+            self.command
+        {
+            owner::become_owner_of(&settings.state_dir)?;
+        }
         match self.command {
+            Command::Doctor(_) | Command::Completions { .. } | Command::Man { .. } => {
+                unreachable!("they were run above")
+            }
+            Command::Reload => reload::run(&settings),
             Command::Serve => serve::run(&settings, self.config.as_deref()),
             Command::Imap(command) => imap::run(command, &settings),
             Command::Scan(args) => scan::run(&args, &settings),

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -12,11 +14,13 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::serve_reload::Reloader;
+use super::serve_systemd::{feed_watchdog, tell};
 use crate::filter::{Desk, Loaded, Memory, Service, usable_version};
 use crate::gateways::imap::{Guard, Shared};
 use crate::gateways::milter::Milter;
 use crate::gateways::outgoing::{Courier, Schedule, Webhook};
-use crate::gateways::{admin, http};
+use crate::gateways::{Daemon, admin, http};
+use crate::metrics::Failure;
 use crate::settings::{LogFormat, LogLevel, LogSettings, Settings};
 use crate::store::{self, Access, Opened, Store};
 
@@ -65,6 +69,7 @@ async fn serve(
 ) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
     let mut asked_to_stop = async || {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -87,25 +92,41 @@ async fn serve(
     );
 
     let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
-    tasks.spawn(reloader.serve(service.clone(), stop.clone()));
-    tasks.spawn(milter.serve(milter_listener, stop.clone()));
-    tasks.spawn(http_listener.serve(service, stop.clone()));
-    tasks.spawn(guard.clone().serve(stop.clone()));
-    tasks.spawn(admin::serve(
-        desk.clone(),
-        guard,
-        admin_listener,
-        stop.clone(),
-    ));
-    tasks.spawn(desk.memory.clone().maintain(stop.clone()));
-    tasks.spawn(desk.maintain(stop.clone()));
-    tasks.spawn(schedule.run(stop.clone()));
+    let (daemon, reloads) = Daemon::new(service, guard.clone());
+    let spawn = |name, task| tasks.spawn(daemon.clone().supervise(name, task));
+    let (this, until) = (|| daemon.clone(), || stop.clone());
+    spawn("reloader", reloader.serve(this(), reloads, until()).boxed());
+    spawn("milter", milter.serve(milter_listener, until()).boxed());
+    spawn("web server", http_listener.serve(this(), until()).boxed());
+    spawn("inbox guard", guard.serve(until()).boxed());
+    spawn(
+        "admin socket",
+        admin::serve(this(), admin_listener, until()).boxed(),
+    );
+    spawn(
+        "lists' upkeep",
+        desk.memory.clone().maintain(until()).boxed(),
+    );
+    spawn("log's upkeep", desk.maintain(until()).boxed());
+    spawn("digests' schedule", schedule.run(until()).boxed());
+    spawn("watchdog", feed_watchdog(this(), until()).boxed());
     if let Some(webhook) = webhook {
-        tasks.spawn(webhook.run(stop.clone()));
+        spawn("webhook", webhook.run(until()).boxed());
     }
     tasks.close();
 
-    asked_to_stop().await;
+    tell(NotifyState::Ready);
+    let reload_on_signal = async {
+        while hang_up.recv().await.is_some() {
+            // The log has the outcome.
+            _ = daemon.reload().await;
+        }
+    };
+    tokio::select! {
+        () = asked_to_stop() => {}
+        () = reload_on_signal => {}
+    }
+    tell(NotifyState::Stopping);
     stop.cancel();
     tracing::info!("stopping");
     let grace = settings.limits.deadline() + EXTRA_TIME_TO_STOP;
@@ -144,6 +165,7 @@ fn start_log(settings: &LogSettings) {
         .init();
     // A panic's own text may quote the mail that caused it.
     std::panic::set_hook(Box::new(|panic| {
+        Failure::Program.count();
         tracing::error!(at = panic.location().map(ToString::to_string), "panic");
     }));
 }

@@ -10,7 +10,8 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::filter::{Loaded, Service, usable_version};
+use crate::filter::{Loaded, usable_version};
+use crate::gateways::{Daemon, ReloadOrders, Reloaded};
 use crate::models::Versions;
 use crate::settings::Settings;
 use crate::store::{blocking, locked};
@@ -55,7 +56,12 @@ impl Reloader {
         reloader
     }
 
-    pub async fn serve(mut self, service: Arc<Service>, stop: CancellationToken) {
+    pub async fn serve(
+        mut self,
+        daemon: Arc<Daemon>,
+        mut orders: ReloadOrders,
+        stop: CancellationToken,
+    ) {
         let (touched, files) = (Arc::new(Notify::new()), Arc::new(Mutex::new(Stamps::new())));
         let (wake, named) = (touched.clone(), files.clone());
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
@@ -81,12 +87,18 @@ impl Reloader {
                 }
                 let stamps = self.stamps();
                 if stamps == self.seen {
-                    _ = tokio::time::timeout(LOOK_EVERY, touched.notified()).await;
+                    tokio::select! {
+                        _ = tokio::time::timeout(LOOK_EVERY, touched.notified()) => {}
+                        Some(order) = orders.recv() => {
+                            self.reload(&daemon, self.stamps()).await;
+                            _ = order.send(());
+                        }
+                    }
                     continue;
                 }
                 tokio::time::sleep(SETTLE).await;
                 if stamps == self.stamps() {
-                    self.reload(&service, stamps).await;
+                    self.reload(&daemon, stamps).await;
                 }
             }
         };
@@ -116,7 +128,13 @@ impl Reloader {
         paths.map(stamp).collect()
     }
 
-    async fn reload(&mut self, service: &Service, before: Stamps) {
+    async fn reload(&mut self, daemon: &Daemon, before: Stamps) {
+        let (service, mut refusal) = (&daemon.service, None);
+        let mut refuse = |error: &anyhow::Error| {
+            let error = format!("{error:#}");
+            tracing::error!(error, "refused a change; what was running stays");
+            refusal.get_or_insert(error);
+        };
         let running = service.loaded();
         self.wanted = match Settings::load(self.file.as_deref()) {
             Ok(settings) => settings,
@@ -150,6 +168,10 @@ impl Reloader {
             let settings = needs_restart.join(", ");
             tracing::warn!(settings, "these changed settings need a restart");
         }
+        *locked(&daemon.last_reload) = Reloaded {
+            refusal,
+            needs_restart,
+        };
     }
 }
 
@@ -163,11 +185,6 @@ fn load(settings: &Settings, running: &Loaded) -> anyhow::Result<Loaded> {
         None => {}
     }
     Loaded::new(settings, version)
-}
-
-fn refuse(error: &anyhow::Error) {
-    let error = format!("{error:#}");
-    tracing::error!(error, "refused a change; what was running stays");
 }
 
 fn needing_restart(running: &Settings, wanted: &Settings) -> Vec<String> {

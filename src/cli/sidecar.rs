@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 
 use super::model::print_trial;
 use super::output::thread_pool;
@@ -13,7 +13,7 @@ use crate::gateways::admin::{Admin, FeedbackBytes, ListFeedback};
 use crate::learn::adapt::{Candidate, FEWEST_CAMPAIGNS, Queue, Round, label_name, learn};
 use crate::models::{Versions, replace_file};
 use crate::settings::Settings;
-use crate::store::{Access, Id, ensure_ours};
+use crate::store::{Access, Id};
 
 /// In the folder of versions: names the labels and the models of the last round.
 const LAST_ROUND: &str = "last-round";
@@ -55,10 +55,6 @@ pub fn run(args: &Args, settings: &Settings, file: Option<&std::path::Path>) -> 
 
 fn lock(settings: &Settings) -> anyhow::Result<File> {
     let state_dir = &settings.state_dir;
-    // Versions that root wrote would be closed to the daemon.
-    if uzers::get_effective_uid() == 0 && state_dir.exists() {
-        ensure_ours(state_dir).with_context(|| format!("cannot use {}", state_dir.display()))?;
-    }
     let lock = File::create(Versions::of(settings).folder()?.join(LOCK))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),

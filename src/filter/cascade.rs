@@ -6,6 +6,7 @@ use super::link_risk::{scored_urls, worst_link};
 use super::{Context, ExplainedBy, Judgement, Scale, ScoredUrl, Scores, Verdict, WeighedFinding};
 use crate::explain::{self, Tone};
 use crate::mail::Message;
+use crate::metrics::{Fallback, Stage};
 use crate::models::challenger::TextChallenger;
 use crate::models::tabular::Saved;
 use crate::models::{
@@ -86,7 +87,10 @@ impl Filter {
     pub fn judge(&self, message: &mut Message, context: &Context) -> Judgement {
         match self.examine(message, context) {
             Ok(examination) => self.conclude("message", examination),
-            Err(fault) => Judgement::unchecked(format_args!("{fault:#}")),
+            Err(fault) => {
+                Fallback::ModelError.count();
+                Judgement::unchecked(format_args!("{fault:#}"))
+            }
         }
     }
 
@@ -109,7 +113,7 @@ impl Filter {
                 )
             };
             let before = seen(message);
-            message.inspect();
+            Stage::Attachments.time(|| message.inspect());
             if !has_only_pictures || seen(message) != before {
                 draft = self.first_reading(message, context, &known)?;
             }
@@ -164,24 +168,28 @@ impl Filter {
         context: &Context,
         known: &[Finding],
     ) -> anyhow::Result<Draft> {
-        let mut case = Case::new(
-            message,
-            &context.authentication,
-            &context.recipients,
-            &self.knowledge,
-        );
-
+        let timer = Stage::Ngram.start();
         let text = ModelText::of(message);
         let (mut reading, worst_passage) = self.ngram.read(&text);
         let ngram = reading.phishing;
         if let Some(challenger) = &self.challenger {
             reading.phishing = challenger.log_odds(message, &text)?;
         }
+        drop(timer);
+
+        let timer = Stage::Signals.start();
+        let mut case = Case::new(
+            message,
+            &context.authentication,
+            &context.recipients,
+            &self.knowledge,
+        );
         let mut findings = signals::find(&case);
         findings.extend_from_slice(known);
         let at_best = [findings.as_slice(), &signals::find_by_risk(&case)].concat();
+        drop(timer);
         if self.verdict(&at_best, &kinder(&reading)) != Verdict::Phishing {
-            self.read_links(&mut case)?;
+            Stage::Url.time(|| self.read_links(&mut case))?;
         }
         findings.extend(signals::find_by_risk(&case));
         let scores = Scores {
@@ -209,12 +217,14 @@ impl Filter {
         if transformer.reads() == Reads::Doubtful && if_kinder == if_harsher {
             return Ok(());
         }
+        let _timer = Stage::Transformer.start();
         match transformer.read_text(&draft.text, draft.worst_passage.clone()) {
             Ok(second) => {
                 draft.scores.transformer = Some(sigmoid(second.phishing));
                 draft.reading = draft.reading.blended_with(&second);
             }
             Err(TransformerError::Overloaded) => {
+                Fallback::TransformerOverloaded.count();
                 draft.findings.push(Finding::new(Kind::Overloaded))
             }
             Err(fault) => return Err(fault.into()),

@@ -81,12 +81,7 @@ impl Policy {
 
     /// Any action but `tag` makes recipients differ, if only from the postmaster.
     pub fn may_differ_by_recipient(&self) -> bool {
-        let rules = self.actions.recipients.iter();
-        rules
-            .flat_map(|rule| [rule.phishing, rule.suspicious])
-            .flatten()
-            .chain([self.actions.phishing, self.actions.suspicious])
-            .any(|action| action != Action::Tag)
+        (self.actions.for_flagged_mail()).any(|action| action != Action::Tag)
             || self.actions.unchecked != FailureAction::Tag
     }
 

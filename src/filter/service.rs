@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::ValueEnum;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
@@ -11,9 +12,10 @@ use super::service_mail::Loss;
 use super::service_workers::{Fault, Workers};
 use super::{
     Authenticator, CheckId, Context, Desk, Envelope, Judged, Judgement, Loaded, RawMessage, Recall,
-    campaign,
+    Verdict, campaign,
 };
 use crate::mail::{Limit, Link, Message};
+use crate::metrics::{self, Queue, Stage};
 use crate::settings::{Networks, Settings};
 use crate::signals::Authentication;
 use crate::store::{Id, Scopes};
@@ -22,7 +24,8 @@ use crate::store::{Id, Scopes};
 const SMALL_MESSAGE_BYTES: usize = 512 * 1024;
 
 /// Whether a check may change what the daemon remembers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Purpose {
     /// The message is on its way to a reader: detections and its sender are recorded.
     Delivery,
@@ -46,7 +49,7 @@ pub struct Checked {
 pub struct Service {
     pub desk: Arc<Desk>,
     loaded: watch::Sender<Arc<Loaded>>,
-    authenticator: Authenticator,
+    pub authenticator: Authenticator,
     pub(super) workers: Workers,
     large_slots: Arc<Semaphore>,
     pub(super) deadline: Duration,
@@ -56,6 +59,10 @@ pub struct Service {
 impl Service {
     pub fn new(settings: &Settings, loaded: Loaded, desk: Arc<Desk>) -> anyhow::Result<Arc<Self>> {
         let limits = &settings.limits;
+        // A series that began at 1 would show no increase.
+        for verdict in Verdict::value_variants() {
+            metrics::verdicts(Purpose::Delivery.into(), verdict.into());
+        }
         Ok(Arc::new(Self {
             workers: Workers::new(loaded.filter.parallelism()),
             loaded: watch::Sender::new(loaded.into()),
@@ -76,6 +83,11 @@ impl Service {
         self.loaded.send_replace(loaded.into());
     }
 
+    /// Whether every worker has been busy with the same work for longer than a message may take.
+    pub fn is_stuck(&self) -> bool {
+        self.workers.are_stuck(self.deadline)
+    }
+
     /// Adds `chunk` to a message that is arriving. A large one may have to wait for memory; as
     /// a slot has room for a whole message, those that hold one never wait for each other.
     pub async fn receive(&self, raw: &mut RawMessage, chunk: &[u8]) {
@@ -83,6 +95,7 @@ impl Service {
             return;
         }
         if raw.large_slot.is_none() && raw.bytes.len() + chunk.len() > SMALL_MESSAGE_BYTES {
+            let _waiting = Queue::LargeMessages.join();
             let slot = timeout(self.deadline, self.large_slots.clone().acquire_owned()).await;
             let Ok(Ok(slot)) = slot else {
                 raw.loss = Some(Loss::NoRoom);
@@ -101,7 +114,11 @@ impl Service {
         purpose: Purpose,
     ) -> Checked {
         let (id, raw) = (CheckId::next(), Arc::new(raw));
+        let _timer = Stage::Total.start();
         let checked = self.try_check(id, raw.clone(), envelope, purpose).await;
+        let checked = checked.inspect_err(|fault| fault.fallback().count());
+        let verdict = (checked.as_ref()).map_or(Verdict::Unchecked, |it| it.judgement.verdict);
+        metrics::verdicts(purpose.into(), verdict.into()).inc();
         checked.unwrap_or_else(|fault| Checked {
             id,
             judgement: Judgement::unchecked(fault),
@@ -128,7 +145,10 @@ impl Service {
         let is_inbound = !self.is_outbound(envelope);
         let has_own_stamp = envelope.has_own_stamp;
         let sender = match is_inbound && !has_own_stamp {
-            true => self.authenticator.authenticate(&raw, envelope).await,
+            true => {
+                let _timer = Stage::Authentication.start();
+                self.authenticator.authenticate(&raw, envelope).await
+            }
             false => Default::default(),
         };
         let mut context = Context {
@@ -140,12 +160,14 @@ impl Service {
         let work = move || {
             // What needs the parsed message belongs here, so that it changes threads only once.
             let loaded = service.loaded();
-            let (filter, memory, mut message) = (&loaded.filter, &service.desk.memory, read(&raw));
+            let (filter, memory) = (&loaded.filter, &service.desk.memory);
+            let mut message = Stage::Parse.time(|| read(&raw));
             if has_own_stamp {
                 context.authentication = Authentication::topmost(&message.headers);
             }
             let Ok(judgement) =
                 filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
+                    let _timer = Stage::Lists.start();
                     Ok::<_, Infallible>(memory.recall(message, proof, knowledge))
                 });
             if purpose == Purpose::Delivery && is_inbound {

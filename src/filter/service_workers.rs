@@ -1,9 +1,13 @@
 //! Blocking work, kept off the async threads: a bounded number at once, and panics contained.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
+
+use crate::metrics::{Fallback, Queue, Stage};
+use crate::store::locked;
 
 /// Why a message is `unchecked`, as words that follow "This message was not checked:".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,11 +20,32 @@ pub(super) enum Fault {
     Panic,
 }
 
-pub(super) struct Workers(Arc<Semaphore>);
+impl Fault {
+    pub fn fallback(self) -> Fallback {
+        match self {
+            Self::Deadline => Fallback::Deadline,
+            Self::NoRoom => Fallback::NoMemory,
+            Self::Panic => Fallback::Panic,
+        }
+    }
+}
+
+pub(super) struct Workers {
+    free: Arc<Semaphore>,
+    last_start: Mutex<Instant>,
+}
 
 impl Workers {
     pub fn new(count: usize) -> Self {
-        Self(Arc::new(Semaphore::new(count)))
+        Self {
+            free: Arc::new(Semaphore::new(count)),
+            last_start: Instant::now().into(),
+        }
+    }
+
+    /// However long the queue, workers that get through it keep starting work.
+    pub fn are_stuck(&self, patience: Duration) -> bool {
+        self.free.available_permits() == 0 && locked(&self.last_start).elapsed() > patience
     }
 
     /// Work that is still running at the deadline keeps its worker until it ends.
@@ -30,7 +55,10 @@ impl Workers {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Fault> {
         let finished = async {
-            let worker = self.0.clone().acquire_owned().await;
+            let waiting = (Queue::Workers.join(), Stage::Queue.start());
+            let worker = self.free.clone().acquire_owned().await;
+            *locked(&self.last_start) = Instant::now();
+            drop(waiting);
             // Tokio runs the closure under `catch_unwind`.
             tokio::task::spawn_blocking(move || {
                 let _worker = worker;
@@ -47,8 +75,6 @@ impl Workers {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     fn after(milliseconds: u64) -> Instant {

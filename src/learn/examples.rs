@@ -12,6 +12,7 @@ use strum::VariantArray;
 use super::corpus::{Label, Sample};
 use super::noise::{NOISY_SAMPLES, TRAINING_NOISE, add_noise};
 use crate::models::{Ask, ModelText};
+use crate::signals::is_test;
 
 /// A source with more samples than this counts for less per sample.
 const FULL_WEIGHT_SAMPLES: f32 = 300.0;
@@ -40,7 +41,7 @@ impl Example {
     }
 }
 
-/// Leaves out spam, repeats, empty texts and ciphertext.
+/// Leaves out spam, repeats, empty texts, ciphertext and tests.
 pub fn examples(samples: &[Sample]) -> anyhow::Result<Vec<Example>> {
     let labelled: Vec<&Sample> = samples
         .iter()
@@ -48,7 +49,9 @@ pub fn examples(samples: &[Sample]) -> anyhow::Result<Vec<Example>> {
         .collect();
     let texts: Vec<_> = labelled
         .par_iter()
-        .map(|sample| Some(sample.message()).filter(|message| !message.is_encrypted))
+        .map(|sample| {
+            Some(sample.message()).filter(|message| !message.is_encrypted && !is_test(message))
+        })
         .map(|message| message.as_ref().map(ModelText::of).unwrap_or_default())
         .collect();
     Ok(examples_among(labelled.into_iter().zip(texts))?.1)

@@ -141,6 +141,7 @@ fn observe<'a>(
         let evidence = filter.examine(&mut message, &context)?.evidence;
         // A stranger's copy of a notice that asks for nothing is odd, but it is not phishing.
         let is_example = sample.is_raw() || !phishing || evidence.lure > CLEAR_LURE;
+        let is_example = is_example && !crate::signals::is_test(&message);
         let observation = Observation {
             evidence,
             phishing,

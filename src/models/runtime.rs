@@ -16,7 +16,10 @@ pub const RUNTIME_VERSION: &str = "1.32.0";
 /// The metadata key under which a model file states the version of its inputs and outputs.
 pub const FORMAT_KEY: &str = "phishweir.format";
 
-const SYSTEM_LIBRARIES: [&str; 2] = ["libonnxruntime.so.1", "libonnxruntime.so"];
+/// The copy that comes in the Debian package.
+pub const PACKAGED_RUNTIME: &str = "/usr/lib/phishweir/libonnxruntime.so";
+
+const SYSTEM_LIBRARIES: [&str; 3] = [PACKAGED_RUNTIME, "libonnxruntime.so.1", "libonnxruntime.so"];
 
 /// What the CUDA provider needs, each after the libraries that it needs itself.
 const CUDA_LIBRARIES: [&str; 5] = [

@@ -13,6 +13,7 @@ use super::challenger::UrlChallenger;
 use super::tabular::Saved;
 use super::url_input::{FIELDS, URL_FORMAT, UrlInput, WINDOW};
 use super::{ModelFile, Provider, Runtime, SessionPool, model_file};
+use crate::metrics::Batch;
 use crate::settings::Settings;
 
 pub const URL_MODEL: ModelFile = model_file!("url.onnx");
@@ -68,6 +69,7 @@ impl UrlModel {
             });
         }
         for batch in unseen.chunks(BATCH) {
+            Batch::Url.count(batch.len());
             let logits = self.run(batch.iter().map(|(_, url)| UrlInput::new(url)))?;
             for (&(key, _), logit) in batch.iter().zip(logits) {
                 scores.insert(key, logit);

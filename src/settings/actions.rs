@@ -20,6 +20,15 @@ pub struct Actions {
     pub recipients: Vec<RecipientActions>,
 }
 
+impl Actions {
+    /// Every action that some recipient's flagged mail may get.
+    pub fn for_flagged_mail(&self) -> impl Iterator<Item = Action> {
+        let rules = self.recipients.iter();
+        let special = rules.flat_map(|rule| [rule.phishing, rule.suspicious]);
+        special.flatten().chain([self.phishing, self.suspicious])
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {

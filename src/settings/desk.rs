@@ -11,7 +11,7 @@ use url::Url;
 use super::Recipients;
 use super::values::written_as_text;
 
-written_as_text!(MailAddress, SmtpUrl, WebUrl);
+written_as_text!(MailAddress, WebUrl);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,13 +32,6 @@ impl Default for QuarantineSettings {
             notify: None,
         }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SmtpSettings {
-    pub relay: SmtpUrl,
-    pub from: Option<MailAddress>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,40 +89,6 @@ impl FromStr for MailAddress {
 impl fmt::Display for MailAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}@{}", self.local, self.domain)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct SmtpUrl {
-    pub host_and_port: String,
-}
-
-impl Default for SmtpUrl {
-    fn default() -> Self {
-        Self {
-            host_and_port: "127.0.0.1:25".into(),
-        }
-    }
-}
-
-impl FromStr for SmtpUrl {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let scheme = if text.contains("://") { "" } else { "smtp://" };
-        let url = Url::parse(&format!("{scheme}{text}")).ok();
-        let url = url.filter(|url| {
-            url.scheme() == "smtp" && url.username().is_empty() && url.query().is_none()
-        });
-        url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(25))))
-            .map(|host_and_port| Self { host_and_port })
-            .ok_or("your own mail server, without TLS or a login, such as smtp://127.0.0.1:25")
-    }
-}
-
-impl fmt::Display for SmtpUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "smtp://{}", self.host_and_port)
     }
 }
 

@@ -206,18 +206,14 @@ impl TryFrom<String> for ImapUrl {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         const EXPECTED: &str = "expected imaps://USER@HOST, or imap://USER@HOST for STARTTLS";
         let url = Url::parse(text.trim()).map_err(|_| EXPECTED)?;
-        if url.password().is_some() {
-            return Err("the password belongs in `password_file`, not in the URL");
-        }
+        let user = user_of(&url, EXPECTED)?;
         let (uses_starttls, usual_port) = match url.scheme() {
             "imaps" => (false, 993),
             "imap" => (true, 143),
             _ => return Err(EXPECTED),
         };
-        let user = percent_decode_str(url.username()).decode_utf8();
-        let user = user.map_err(|_| EXPECTED)?.into_owned();
         let names_inbox = matches!(&*url.path().to_lowercase(), "" | "/" | "/inbox");
-        if user.is_empty() || user.contains(char::is_control) || !names_inbox {
+        if user.is_empty() || !names_inbox {
             return Err(EXPECTED);
         }
         Ok(Self {
@@ -229,15 +225,26 @@ impl TryFrom<String> for ImapUrl {
     }
 }
 
+/// Empty if the URL names none.
+pub(super) fn user_of(url: &Url, expected: &'static str) -> Result<String, &'static str> {
+    if url.password().is_some() {
+        return Err("the password belongs in `password_file`, not in the URL");
+    }
+    let user = percent_decode_str(url.username()).decode_utf8().ok();
+    let user = user.filter(|user| !user.contains(char::is_control));
+    user.map(String::from).ok_or(expected)
+}
+
+pub(super) const ESCAPED_IN_USER: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'@');
+
 impl From<ImapUrl> for String {
     fn from(url: ImapUrl) -> Self {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-            .remove(b'.')
-            .remove(b'-')
-            .remove(b'_')
-            .remove(b'@');
         let scheme = if url.uses_starttls { "imap" } else { "imaps" };
-        let user = utf8_percent_encode(&url.user, ESCAPED);
+        let user = utf8_percent_encode(&url.user, ESCAPED_IN_USER);
         format!("{scheme}://{user}@{}:{}", url.host, url.port)
     }
 }

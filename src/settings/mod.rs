@@ -8,6 +8,7 @@ mod imap;
 mod load;
 mod models;
 mod senders;
+mod smtp;
 mod transformer;
 mod values;
 
@@ -23,6 +24,7 @@ pub use imap::*;
 pub use load::SettingsError;
 pub use models::*;
 pub use senders::*;
+pub use smtp::*;
 pub use transformer::*;
 pub use values::*;
 

@@ -188,6 +188,7 @@ kinds! {
         BlacklistedSender Convicts 8.0, 0.0 "comes from or asks for replies to {shown}, which is on the blacklist";
         BlacklistedAttachment Convicts 8.0, 0.0 "carries {file}, which is on the blacklist";
         ConfirmedPhishing Convicts 8.0, 0.0 "matches mail that an analyst confirmed as phishing";
+        TestString Convicts 8.0, 0.0 "holds the string that this filter always treats as phishing";
         ConfirmedLegitimate Acquits -8.0, 0.0 "matches mail that an analyst found to be genuine";
         LinkSeenInPhishing Warns 2.0, 1.0 "links to a page at {target} that recent phishing linked to";
         AllowedSender Acquits -8.0, 0.0 "really comes from a sender at {sender} who is on the allow list";

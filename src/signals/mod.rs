@@ -18,6 +18,7 @@ mod requests;
 mod sender;
 mod services;
 mod spelling;
+mod test_string;
 
 pub use authentication::*;
 pub use brands::Brands;
@@ -27,6 +28,7 @@ pub use finding::*;
 pub use kind::*;
 pub use knowledge::Knowledge;
 pub use services::{Service, Services};
+pub use test_string::{TEST_STRING, is_test};
 
 /// What the signals find in a message, less what [`find_by_risk`] does.
 pub fn find(case: &Case) -> Vec<Finding> {
@@ -37,6 +39,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
         links::find,
         requests::find,
         evasion::find,
+        test_string::find,
     ] {
         family(case, &mut findings);
     }

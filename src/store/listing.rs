@@ -83,6 +83,11 @@ impl Listing {
         Scopes(self.scopes.load(Ordering::Relaxed))
     }
 
+    /// Entries that have expired count until they are swept.
+    pub fn size(&self) -> usize {
+        self.index.len()
+    }
+
     /// Who listed this, if it is listed.
     pub fn origin(&self, id: Id, now: Minute) -> Option<Origin> {
         let mark = *self.index.get(&id)?;

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 
 use super::Store;
 use super::embedded::Embedded;
@@ -97,13 +97,14 @@ fn create(state_dir: &Path, path: &Path) -> anyhow::Result<()> {
 }
 
 /// Files that root left there would keep the daemon from starting.
-pub fn ensure_ours(path: &Path) -> anyhow::Result<()> {
+fn ensure_ours(path: &Path) -> anyhow::Result<()> {
     let owner = path.metadata()?.uid();
-    ensure!(
-        owner == uzers::get_effective_uid(),
-        "it belongs to another user; run this command with `sudo -u '#{owner}'`"
-    );
-    Ok(())
+    if owner == uzers::get_effective_uid() {
+        return Ok(());
+    }
+    let name = uzers::get_user_by_uid(owner).map(|user| user.name().display().to_string());
+    let name = name.unwrap_or_else(|| format!("'#{owner}'"));
+    bail!("it belongs to another user; run this command with `sudo -u {name}`")
 }
 
 fn copy(path: &Path) -> anyhow::Result<tempfile::TempDir> {

@@ -113,7 +113,9 @@ fn every_operation_needs_a_token_and_answers_as_it_is_described() {
 
         let none = &Value::Null;
         let id = &call("GET /v1/messages?view=held&text=limited", none, b"")["rows"][0]["id"];
-        call("GET /healthz", none, b"");
+        for probe in ["GET /healthz", "GET /readyz", "GET /metrics"] {
+            call(probe, none, b"");
+        }
         call("POST /v1/url", none, br#"{"url": "https://a.example/"}"#);
         assert_eq!(
             call("GET /v1/summary?step=hour", none, b"")["total"]["phishing"],

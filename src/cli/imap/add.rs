@@ -11,7 +11,6 @@ use crate::gateways::imap::accounts;
 use crate::gateways::imap::client::oauth::Consent;
 use crate::gateways::imap::client::{self, INBOX, secret};
 use crate::settings::{ImapAccount, ImapUrl, OAuthClient, Settings, TokenUrl};
-use crate::store;
 
 const SECRET: &str = "secret";
 const CLIENT_SECRET: &str = "client-secret";
@@ -57,7 +56,8 @@ pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         "{name} is in the settings file already: change it there"
     );
     let folder = std::path::absolute(accounts::folder(&settings.state_dir))?;
-    make_private(&settings.state_dir, &folder)
+    (std::fs::DirBuilder::new().recursive(true).mode(0o700))
+        .create(&folder)
         .with_context(|| format!("cannot keep accounts in {}", folder.display()))?;
     let draft = tempfile::tempdir_in(&folder)?;
     let mut account = ImapAccount {
@@ -100,14 +100,6 @@ pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     println!("The login works. {name} is guarded whenever `phishweir serve` runs.");
     println!("To see what is in it already: phishweir imap sweep --dry-run");
     Ok(())
-}
-
-fn make_private(state_dir: &Path, folder: &Path) -> anyhow::Result<()> {
-    if uzers::get_effective_uid() == 0 && state_dir.exists() {
-        store::ensure_ours(state_dir)?;
-    }
-    let mut builder = std::fs::DirBuilder::new();
-    Ok(builder.recursive(true).mode(0o700).create(folder)?)
 }
 
 fn locate(args: &Args) -> anyhow::Result<ImapUrl> {

@@ -81,7 +81,7 @@ fn remove(address: &str, settings: &Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+pub(super) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .thread_stack_size(super::STACK_BYTES)
         .enable_all()

@@ -10,16 +10,15 @@ use super::wheels::{self, Wheel};
 use crate::models::Provider;
 use crate::settings::Settings;
 
+/// Whoever passes the library on must pass these on too.
+const NOTICES: [&str; 2] = ["LICENSE", "ThirdPartyNotices.txt"];
+
 /// The folder appears whole or not at all, and two processes never download at once.
 pub fn runtime(provider: Provider, settings: &Settings) -> anyhow::Result<()> {
     if provider.cached_library(settings).exists() {
         return Ok(());
     }
-    let cache = settings.cache_dir();
-    let lock = fs::create_dir_all(&cache)
-        .and_then(|()| File::create(cache.join("setup.lock")))
-        .with_context(|| format!("cannot write to {}: set cache_dir", cache.display()))?;
-    lock.lock()?;
+    let (_turn, cache) = (lock_cache(settings)?, settings.cache_dir());
     if provider.cached_library(settings).exists() {
         return Ok(());
     }
@@ -36,6 +35,15 @@ pub fn runtime(provider: Provider, settings: &Settings) -> anyhow::Result<()> {
     }
     fs::rename(unpacked, &folder)
         .with_context(|| format!("cannot replace {}: remove it", folder.display()))
+}
+
+pub fn lock_cache(settings: &Settings) -> anyhow::Result<File> {
+    let cache = settings.cache_dir();
+    let lock = fs::create_dir_all(&cache)
+        .and_then(|()| File::create(cache.join("setup.lock")))
+        .with_context(|| format!("cannot write to {}: set cache_dir", cache.display()))?;
+    lock.lock()?;
+    Ok(lock)
 }
 
 /// pip knows the site's index, proxy and certificates, shows progress, and checks the checksums.
@@ -73,7 +81,7 @@ fn unpack(wheel: &Path, folder: &Path) -> anyhow::Result<()> {
         let mut entry = archive.by_index(index)?;
         let path = entry.enclosed_name().unwrap_or_default();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with("lib") && name.contains(".so") {
+        if name.starts_with("lib") && name.contains(".so") || NOTICES.contains(&&*name) {
             let mut library = File::create(folder.join(&*name))?;
             std::io::copy(&mut entry, &mut library)?;
             library.sync_all()?;

@@ -1,11 +1,15 @@
 //! `phishweir setup`: downloads what is not built into the program.
 
+mod bundle;
 mod install;
 mod wheels;
 
 use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 
-use crate::models::{Provider, Runtime, RuntimeError};
+use anyhow::Context;
+
+use crate::models::{PACKAGED_RUNTIME, Provider, Runtime, RuntimeError};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -13,18 +17,36 @@ pub struct Args {
     /// Install the build for NVIDIA GPUs, with its CUDA libraries (a download of about 1 GB)
     #[arg(long)]
     gpu: bool,
+    /// Also write all the downloads to this file, for a machine that has no network
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+    /// Install from such a file, and download nothing
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["gpu", "bundle"])]
+    from: Option<PathBuf>,
 }
 
 pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
-    if settings.runtime.path.is_some() {
+    if let Some(file) = &args.from {
+        bundle::install(file, settings)
+            .with_context(|| format!("cannot install {}", file.display()))?;
+    } else if settings.runtime.path.is_some() {
         eprintln!("runtime.path is set, so ONNX Runtime is not downloaded.");
     } else if args.gpu {
         install::runtime(Provider::Cuda, settings)?;
-    } else {
+    } else if args.bundle.is_some() || !Path::new(PACKAGED_RUNTIME).exists() {
         install::runtime(Provider::Cpu, settings)?;
     }
+    bundle::let_all_read(settings).context("cannot make the downloads readable")?;
     let runtime = Runtime::load(settings)?;
     println!("ONNX Runtime is ready: {}", runtime.library().display());
+    if let Some(file) = &args.bundle {
+        bundle::write(file, settings)
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        println!(
+            "On the other machine: phishweir setup --from {}",
+            file.display()
+        );
+    }
     Ok(())
 }
 

@@ -103,10 +103,7 @@ impl Dns {
         health.next_probe = Some(now + BETWEEN_PROBES);
         let dns = self.clone();
         tokio::spawn(async move {
-            let resolver = dns.resolver.resolver();
-            resolver.clear_lookup_cache(Name::root(), RecordType::SOA);
-            let answer = resolver.lookup(Name::root(), RecordType::SOA).await;
-            let is_down = answer.is_err_and(|error| !error.is_no_records_found());
+            let is_down = dns.ask_for_root().await.is_err();
             match (
                 std::mem::replace(&mut locked(&dns.health).is_down, is_down),
                 is_down,
@@ -116,6 +113,15 @@ impl Dns {
                 _ => {}
             }
         });
+    }
+
+    pub async fn ask_for_root(&self) -> anyhow::Result<()> {
+        let resolver = self.resolver.resolver();
+        resolver.clear_lookup_cache(Name::root(), RecordType::SOA);
+        match resolver.lookup(Name::root(), RecordType::SOA).await {
+            Err(error) if !error.is_no_records_found() => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -16,6 +16,7 @@ use self::dns::Dns;
 use self::verify::Verification;
 use super::{Envelope, RawMessage};
 use crate::mail::Domain;
+use crate::metrics::Fallback;
 use crate::settings::{Networks, Settings};
 use crate::signals::Authentication;
 
@@ -56,6 +57,18 @@ impl Authenticator {
         })
     }
 
+    /// As last found. While it is down, asking has it tried again.
+    pub fn is_dns_down(&self) -> bool {
+        self.dns.as_ref().is_some_and(|dns| !dns.is_up())
+    }
+
+    /// Asks the resolver now.
+    pub async fn try_dns(&self) -> anyhow::Result<()> {
+        let dns = self.dns.as_ref();
+        let dns = dns.ok_or_else(|| anyhow::anyhow!("the system names no resolver"))?;
+        dns.ask_for_root().await
+    }
+
     pub async fn authenticate(&self, raw: &Arc<RawMessage>, envelope: &Envelope) -> Authenticated {
         let checked = AssertUnwindSafe(self.check(raw, envelope))
             .catch_unwind()
@@ -68,6 +81,9 @@ impl Authenticator {
 
     async fn check(&self, raw: &Arc<RawMessage>, envelope: &Envelope) -> Option<Authenticated> {
         let dns = self.dns.as_ref().filter(|dns| dns.is_up());
+        if dns.is_none() && self.dns.is_some() {
+            Fallback::DnsDown.count();
+        }
         if dns.is_none() && self.trusted_servers.is_empty() && self.trusted_networks.is_empty() {
             return None;
         }

@@ -11,7 +11,7 @@ use super::{
 use crate::filter::campaign::{self, Ruling};
 use crate::filter::{CheckId, RawMessage, lists};
 use crate::mail::{Address, Message};
-use crate::signals::{Authentication, Knowledge};
+use crate::signals::{Authentication, Knowledge, is_test};
 use crate::store::{Entry, Id, List, Minute, Origin, blocking};
 
 /// A mailing to thousands may be reported by hundreds; the analyst needs no more names than this.
@@ -47,6 +47,19 @@ impl Subject {
         };
         let ruling = Ruling::new(label, &message, &authentication);
         message.inspect();
+        let id = campaign::fingerprint(&message, &raw);
+        // Whatever its label, a test lists nothing, rules on nothing and teaches nothing.
+        if is_test(&message) {
+            return Ok(Self {
+                // Nor may it displace the label of a message that it copies.
+                id: Id::of(&["test", &id.to_string()]),
+                raw: Vec::new(),
+                records,
+                authentication,
+                ruling: None,
+                entries: Vec::new(),
+            });
+        }
         let recipients = records.iter().flat_map(|record| &record.recipients);
         let mut readers = Vec::from_iter(recipients.filter_map(|to| Address::parse(to)));
         readers.extend(
@@ -59,7 +72,7 @@ impl Subject {
         let reasons = records.iter().flat_map(Record::reasons);
         let blamed = reasons.filter_map(|it| Some((it.kind.parse().ok()?, it.link.as_deref()?)));
         Ok(Self {
-            id: campaign::fingerprint(&message, &raw),
+            id,
             entries: lists::confirmations(&message, blamed, &readers, knowledge),
             ruling: Some(ruling),
             authentication,
@@ -74,7 +87,7 @@ impl Subject {
             id: Id::of(&[&record.id.to_string()]),
             raw: Vec::new(),
             authentication: record.authentication.clone(),
-            ruling: Ruling::of_record(label, &record),
+            ruling: Ruling::of_record(label, &record).filter(|_| !record.is_test()),
             entries: Vec::new(),
             records: vec![record],
         }

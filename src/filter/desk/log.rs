@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::query::id_in;
 use super::{Cursor, Found, Query, Record};
 use crate::filter::CheckId;
+use crate::metrics::Failure;
 use crate::store::{Day, Durability, Journal, Position, locked};
 
 /// Bounds memory while the disk hangs.
@@ -36,6 +37,7 @@ impl Log {
         if unwritten.len() < MAX_UNWRITTEN {
             unwritten.push(record);
         } else {
+            Failure::Log.count();
             tracing::warn!(id = %record.id, "left out of the log, which is behind");
         }
     }
@@ -52,6 +54,7 @@ impl Log {
             && let Err(error) =
                 (self.journal).append(today, &records, Record::write_key, Durability::Cached)
         {
+            Failure::Log.count();
             tracing::warn!(error = format!("{error:#}"), rows, "left out of the log");
         }
     }

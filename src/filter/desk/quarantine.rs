@@ -32,6 +32,7 @@ impl Desk {
         let is_wanted = self.settings.quarantine.keep_tagged && record.verdict.is_flagged();
         if is_wanted
             && is_delivered
+            && !record.is_test()
             && record.entrance != Entrance::Outbound
             && let Ok(turn) = self.copying.clone().try_acquire_owned()
         {

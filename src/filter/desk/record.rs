@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::filter::{CheckId, Checked, Envelope, Verdict, WeighedFinding};
-use crate::signals::{Authentication, Slot};
+use crate::signals::{Authentication, Kind, Slot};
 use crate::store::Id;
 
 const MAX_TEXT_BYTES: usize = 500;
@@ -116,7 +116,7 @@ pub enum Taken {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoggedFinding {
-    /// A [`Kind`](crate::signals::Kind)'s name. The log may outlast the kind.
+    /// A [`Kind`]'s name. The log may outlast the kind.
     pub kind: String,
     pub weight: f32,
     /// Of flagged mail only.
@@ -173,6 +173,11 @@ impl Record {
     /// The findings that spoke against the message.
     pub fn reasons(&self) -> impl Iterator<Item = &LoggedFinding> {
         self.findings.iter().filter(|found| found.weight > 0.0)
+    }
+
+    pub fn is_test(&self) -> bool {
+        let kind: &str = Kind::TestString.into();
+        self.findings.iter().any(|found| found.kind == kind)
     }
 
     /// The brand that flagged mail pretends to be from.

@@ -9,7 +9,7 @@ use super::typed::MAX_VALUE_BYTES;
 use crate::filter::history::party;
 use crate::filter::{Judged, WeighedFinding};
 use crate::mail::{Address, Link, Message};
-use crate::signals::{Family, Kind, Knowledge, Role, Service};
+use crate::signals::{Family, Kind, Knowledge, Role, Service, is_test};
 use crate::store::{Entry, Id, Origin, Scope};
 
 const DAYS: u16 = 7;
@@ -24,6 +24,9 @@ pub fn detections(judged: &Judged<'_>, knowledge: &Knowledge) -> Vec<Entry> {
         .iter()
         .any(|found| found.kind.family() == Family::Lists)
     {
+        return Vec::new();
+    }
+    if is_test(judged.message) {
         return Vec::new();
     }
     let mut entries: Vec<Entry> = Vec::new();

@@ -19,7 +19,7 @@ use crate::settings::Settings;
 use crate::signals::{Authentication, Finding, Knowledge};
 use crate::store::{self, Access, Opened, Scopes, locked};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Whoever runs this command, for the audit trail.
 pub static USER: LazyLock<Actor> = LazyLock::new(|| {

@@ -5,6 +5,7 @@ mod accounts;
 mod client;
 mod desk;
 mod requests;
+mod running;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,10 +15,8 @@ use futures_util::{SinkExt, StreamExt};
 use tokio_util::codec::{Framed, LinesCodec};
 use tokio_util::sync::CancellationToken;
 
-use super::Listener;
-use super::imap::Guard;
 use super::listener::Stream;
-use crate::filter::Desk;
+use super::{Daemon, Listener};
 use crate::filter::desk::Actor;
 use crate::settings::FileMode;
 use crate::store::AdminSocket;
@@ -26,6 +25,7 @@ pub use accounts::*;
 pub use client::{Admin, USER, exchange};
 pub use desk::*;
 pub use requests::*;
+pub use running::*;
 
 const MAX_CONNECTIONS: u16 = 256;
 const MAX_REQUEST_BYTES: usize = 128 << 20;
@@ -44,25 +44,20 @@ pub fn listen(state_dir: &Path) -> anyhow::Result<AdminListener> {
     bind().with_context(|| format!("cannot make the admin socket in {}", state_dir.display()))
 }
 
-pub async fn serve(
-    desk: Arc<Desk>,
-    guard: Arc<Guard>,
-    admin: AdminListener,
-    stop: CancellationToken,
-) {
-    let converse = |stream| converse(stream, desk.clone(), guard.clone(), stop.clone());
+pub async fn serve(daemon: Arc<Daemon>, admin: AdminListener, stop: CancellationToken) {
+    let converse = |stream| converse(stream, daemon.clone(), stop.clone());
     admin.listener.serve(MAX_CONNECTIONS, &stop, converse).await;
     drop(admin.socket);
 }
 
-async fn converse(stream: Stream, desk: Arc<Desk>, guard: Arc<Guard>, stop: CancellationToken) {
+async fn converse(stream: Stream, daemon: Arc<Daemon>, stop: CancellationToken) {
     let mut lines = Framed::new(stream, LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
     while let Some(Some(Ok(line))) = stop.run_until_cancelled(lines.next()).await {
         let answer = async {
             let (by, request): (Actor, AnyRequest) = serde_json::from_str(&line).context(
                 "the daemon does not know this request; restart it if phishweir was upgraded",
             )?;
-            request.answer(&desk, &guard, &by).await
+            request.answer(&daemon, &by).await
         };
         let answer = answer.await.map_err(|error| format!("{error:#}"));
         let sent = stop.run_until_cancelled(lines.send(serde_json::json!(answer).to_string()));

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::accounts::*;
 use super::desk::*;
+use super::running::*;
 use crate::filter::desk::Actor;
 use crate::filter::{Desk, Hits, Probe};
-use crate::gateways::imap::{Guard, Sweep};
+use crate::gateways::Daemon;
+use crate::gateways::imap::Sweep;
 use crate::store::{Entry, Health, Id, List, Page};
 
 pub trait Request: Serialize {
@@ -114,13 +116,16 @@ macro_rules! requests {
         $(impl Named for $name { const NAME: &str = stringify!($name); })*
 
         #[derive(Deserialize)]
-        pub(super) enum AnyRequest { $($name($name),)* Sweep(Sweep) }
+        pub(super) enum AnyRequest { $($name($name),)* Sweep(Sweep), AskStatus(AskStatus), Reload(Reload) }
 
         impl AnyRequest {
-            pub async fn answer(self, desk: &Arc<Desk>, guard: &Guard, by: &Actor) -> anyhow::Result<serde_json::Value> {
+            pub async fn answer(self, daemon: &Daemon, by: &Actor) -> anyhow::Result<serde_json::Value> {
+                let desk = &daemon.service.desk;
                 Ok(match self {
                     $(Self::$name(request) => serde_json::to_value(request.answer(desk, by).await?)?,)*
-                    Self::Sweep(request) => serde_json::to_value(guard.sweep(request).await?)?,
+                    Self::Sweep(request) => serde_json::to_value(daemon.guard.sweep(request).await?)?,
+                    Self::AskStatus(AskStatus) => serde_json::to_value(daemon.status().await)?,
+                    Self::Reload(Reload) => serde_json::to_value(daemon.reload().await?)?,
                 })
             }
         }

@@ -7,6 +7,7 @@ mod held;
 mod lists;
 mod messages;
 mod models;
+mod monitor;
 mod page;
 mod preview;
 mod problem;
@@ -29,8 +30,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
-use super::Listener;
 use super::listener::Stream;
+use super::{Daemon, Listener};
 use crate::filter::Service;
 use crate::settings::{HttpSettings, Listen};
 use problem::Problem;
@@ -48,6 +49,7 @@ pub struct Server {
 
 /// What every request can reach.
 struct Site {
+    daemon: Arc<Daemon>,
     service: Arc<Service>,
     settings: HttpSettings,
     sessions: Sessions,
@@ -62,15 +64,7 @@ struct Peer(IpAddr);
 
 impl Server {
     pub async fn listen(settings: &HttpSettings) -> anyhow::Result<Self> {
-        let (tls, listen) = (tls::acceptor(settings)?, settings.listen);
-        let is_public = (settings.public_url.as_ref()).is_some_and(|it| it.0.scheme() == "https");
-        ensure!(
-            listen.0.ip().is_loopback()
-                || is_public && (tls.is_some() || !settings.proxies.is_empty()),
-            "`http.listen`: {listen} is not loopback, so passwords need TLS on their way: set \
-            `http.public_url` to an https:// address, and either `http.certificate_file` and \
-            `http.key_file`, or `http.proxies`"
-        );
+        let (tls, listen) = (Self::secure(settings)?, settings.listen);
         let listener = Listener::tcp(listen.0).await;
         Ok(Self {
             listener: listener
@@ -80,14 +74,29 @@ impl Server {
         })
     }
 
+    /// Refuses settings under which a password could cross a network in the clear.
+    pub fn secure(settings: &HttpSettings) -> anyhow::Result<Option<TlsAcceptor>> {
+        let (tls, listen) = (tls::acceptor(settings)?, settings.listen);
+        let is_public = (settings.public_url.as_ref()).is_some_and(|it| it.0.scheme() == "https");
+        ensure!(
+            listen.0.ip().is_loopback()
+                || is_public && (tls.is_some() || !settings.proxies.is_empty()),
+            "`http.listen`: {listen} is not loopback, so passwords need TLS on their way: set \
+            `http.public_url` to an https:// address, and either `http.certificate_file` and \
+            `http.key_file`, or `http.proxies`"
+        );
+        Ok(tls)
+    }
+
     pub fn address(&self) -> &Listen {
         self.listener.address()
     }
 
     /// After `stop`, returns when the requests that were under way have been answered.
-    pub async fn serve(self, service: Arc<Service>, stop: CancellationToken) {
+    pub async fn serve(self, daemon: Arc<Daemon>, stop: CancellationToken) {
         let routes = routes(Arc::new(Site {
-            service,
+            service: daemon.service.clone(),
+            daemon,
             settings: self.settings,
             sessions: Sessions::default(),
         }));
@@ -129,7 +138,8 @@ fn routes(site: Arc<Site>) -> Router {
         .merge(lists::routes())
         .merge(models::routes()))
     .route_layer(from_fn_with_state(site.clone(), access::analysts_only));
-    let api = (scan::routes().route_layer(from_fn_with_state(site.clone(), access::askers_only)))
+    let api = (scan::routes().merge(monitor::routes()))
+        .route_layer(from_fn_with_state(site.clone(), access::askers_only))
         .merge(review)
         .merge(sessions::routes())
         .layer(map_response(problem::rejections_as_json));

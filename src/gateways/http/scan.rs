@@ -1,12 +1,11 @@
-//! `/v1/scan`, `/v1/url` and `/healthz`. None of them changes any state.
+//! `/v1/scan` and `/v1/url`. Neither changes any state.
 
 use std::net::IpAddr;
 
 use axum::Json;
 use axum::extract::Query;
-use axum::routing::{get, post};
+use axum::routing::post;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::body::{Mail, Sent};
 use super::{Problem, Routes, State};
@@ -17,11 +16,6 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/v1/scan", post(scan))
         .route("/v1/url", post(url))
-        .route("/healthz", get(health))
-}
-
-async fn health() -> Json<Value> {
-    Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") }))
 }
 
 /// As much of the envelope as the caller knows.

@@ -1,16 +1,14 @@
 //! The daemon's own TLS, for sites without a proxy.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
+use crate::gateways::pem::read;
 use crate::settings::HttpSettings;
-use crate::store::decode_text;
 
 pub fn acceptor(settings: &HttpSettings) -> anyhow::Result<Option<TlsAcceptor>> {
     let (chain, key) = match (&settings.certificate_file, &settings.key_file) {
@@ -31,16 +29,4 @@ pub fn acceptor(settings: &HttpSettings) -> anyhow::Result<Option<TlsAcceptor>> 
         .with_single_cert(chain, key)
         .context("cannot use `http.certificate_file` with `http.key_file`")?;
     Ok(Some(Arc::new(config).into()))
-}
-
-/// At least one.
-fn read<T: PemObject>(path: &Path, setting: &str) -> anyhow::Result<Vec<T>> {
-    let read = || {
-        let bytes = std::fs::read(path)?;
-        let text = decode_text(&bytes).context("it is not in PEM format")?;
-        let found = T::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?;
-        anyhow::ensure!(!found.is_empty(), "it holds none in unencrypted PEM format");
-        Ok(found)
-    };
-    read().with_context(|| format!("cannot read {} (`{setting}`)", path.display()))
 }

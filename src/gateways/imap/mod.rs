@@ -16,6 +16,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
+use dashmap::DashMap;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -35,6 +37,8 @@ pub struct Shared {
     service: Arc<Service>,
     mailboxes: Mailboxes,
     large_downloads: Arc<Semaphore>,
+    /// Why accounts are not guarded, by their names.
+    faults: DashMap<String, String>,
 }
 
 impl Shared {
@@ -44,6 +48,7 @@ impl Shared {
             service,
             mailboxes: Mailboxes(store),
             large_downloads: Arc::new(Semaphore::new(most)),
+            faults: DashMap::new(),
         })
     }
 }
@@ -64,6 +69,12 @@ impl Charge {
         };
         Self { account, settings }
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Guarded {
+    pub name: String,
+    pub fault: Option<String>,
 }
 
 pub struct Guard {
@@ -134,6 +145,15 @@ impl Guard {
         for running in accounts.into_values() {
             running.end().await;
         }
+    }
+
+    pub async fn accounts(&self) -> Vec<Guarded> {
+        let guarded = |running: &Running| {
+            let name = running.charge.account.url.name();
+            let fault = self.shared.faults.get(&name).map(|it| it.clone());
+            Guarded { name, fault }
+        };
+        Vec::from_iter(self.watched.lock().await.accounts.values().map(guarded))
     }
 
     /// Does a step on the account's own connection, so that only one hand is in the mailbox.

@@ -54,6 +54,7 @@ pub async fn run(shared: Arc<Shared>, charge: Charge, orders: Orders) {
         let ended = AssertUnwindSafe(watcher.watch()).catch_unwind().await;
         let Err(failure) = ended.unwrap_or_else(|_| Err(anyhow!("an internal error")));
         let error = format!("{failure:#}");
+        watcher.shared.faults.insert(account.clone(), error.clone());
         let is_refused = failure.is::<LoginRefused>();
         // A server may word each refusal differently.
         let kind = Some(if is_refused { "refused" } else { &error }.to_owned());
@@ -85,6 +86,7 @@ impl Watcher {
             if !std::mem::replace(&mut is_announced, true) {
                 tracing::info!(account = visit.name, "guarding");
                 self.reported = None;
+                self.shared.faults.remove(&visit.name);
             }
             let mut order = self.orders.try_recv().ok();
             let mut waited = Ok(());

@@ -11,6 +11,7 @@ use crate::filter::desk::{Entrance, Record, Taken};
 use crate::filter::{CheckId, Checked, Envelope, Purpose, ReportError, Treatment, Verdict};
 use crate::gateways::outgoing::PASS_HEADER;
 use crate::mail::Unreadable;
+use crate::metrics::{self, Fallback};
 use crate::settings::{Action, FailureAction, OutboundAction};
 
 pub enum Outcome {
@@ -152,6 +153,7 @@ async fn act(
             }
         };
         if let Err(error) = held {
+            Fallback::NotHeld.count();
             let error = format!("{error:#}");
             tracing::warn!(id = %record.id, error, "delivered tagged, as it cannot be held");
             record.action = Taken::Tag;
@@ -180,7 +182,7 @@ fn log(
     envelope: &Envelope,
     id: CheckId,
     outcome: &Outcome,
-    kind: &str,
+    kind: &'static str,
     record: Option<&Record>,
     started: Instant,
 ) {
@@ -191,6 +193,7 @@ fn log(
         Outcome::Reject(_) | Outcome::RefuseReport(_) => "reject",
         Outcome::Defer(_) => "defer",
     };
+    metrics::milter_messages(kind, action).inc();
     // The sender's text is given as strings, which both formats quote and escape.
     macro_rules! log_at {
         ($level:ident) => {

@@ -1,5 +1,6 @@
 //! What the daemon sends: mail, through `smtp.relay`, and the webhook.
 
+mod connect;
 mod links;
 mod notices;
 mod release;
@@ -9,9 +10,9 @@ mod webhook;
 use std::time::Duration;
 
 use anyhow::Context;
-use lettre::transport::smtp::client::AsyncSmtpConnection;
-use lettre::transport::smtp::extension::{ClientId, Extension};
+use lettre::transport::smtp::extension::Extension;
 
+use crate::metrics::Failure;
 use crate::settings::{Settings, SmtpSettings};
 
 pub use links::{LinkKey, Ticket};
@@ -42,10 +43,7 @@ impl Courier {
     async fn send(&self, from: &str, to: &str, pass: &str, message: &[u8]) -> anyhow::Result<()> {
         let relay = &self.smtp.relay;
         let converse = async {
-            let name = ClientId::Domain(self.host.clone());
-            let address = &*relay.host_and_port;
-            let mut smtp =
-                AsyncSmtpConnection::connect_tokio1(address, None, &name, None, None).await?;
+            let mut smtp = self.connect().await?;
             let mut mail = format!("MAIL FROM:<{from}>");
             for (is_plain, extension, parameter) in [
                 (
@@ -73,6 +71,7 @@ impl Courier {
         };
         let sent = tokio::time::timeout(PATIENCE, converse).await;
         let mut smtp = (sent.context("no answer in time").flatten())
+            .inspect_err(|_| Failure::Relay.count())
             .with_context(|| format!("{relay} (`smtp.relay`) did not take it"))?;
         // The message is the relay's by now, whatever it says to QUIT.
         _ = tokio::time::timeout(PATIENCE, smtp.abort()).await;

@@ -126,7 +126,12 @@ impl Courier {
     ) -> anyhow::Result<()> {
         let (_, domain) = to.rsplit_once('@').context("the address has no domain")?;
         let from = self.smtp.from.as_ref().map(ToString::to_string);
+        let login = self.smtp.relay.user.as_ref();
+        let from = from.or_else(|| login.filter(|user| user.contains('@')).cloned());
         let from = from.unwrap_or_else(|| format!("postmaster@{domain}"));
+        // With no sender in the envelope, it cannot start a loop of bounces or absence notes. But
+        // a provider lets a login send only as itself.
+        let sender = login.map_or(String::new(), |_| from.clone());
         let from = Mailbox::new(Some("Mail quarantine".into()), from.parse()?);
         let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
         let message = Message::builder()
@@ -143,8 +148,7 @@ impl Courier {
             .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
             .body(text)?;
         let message = message.formatted();
-        // With no sender in the envelope, it cannot start a loop of bounces or absence notes.
-        (self.send("", to, &desk.passes.issue(to, &message), &message)).await
+        (self.send(&sender, to, &desk.passes.issue(to, &message), &message)).await
     }
 }
 

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Courier;
 use crate::filter::desk::{Desk, days};
+use crate::settings::Settings;
 use crate::store::{self, Durability};
 
 /// Also how soon a failure is tried again.
@@ -32,12 +33,17 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(desk: Arc<Desk>) -> anyhow::Result<Self> {
-        let settings = &desk.settings;
+    pub fn check_settings(settings: &Settings) -> anyhow::Result<()> {
         ensure!(
             settings.digest.every_hours == 0 || settings.http.public_url.is_some(),
             "`digest.every_hours` needs `http.public_url`, for the links in digests"
         );
+        Courier::new(settings).check_settings()
+    }
+
+    pub fn new(desk: Arc<Desk>) -> anyhow::Result<Self> {
+        let settings = &desk.settings;
+        Self::check_settings(settings)?;
         Ok(Self {
             courier: Courier::new(settings),
             done: store::load_value(&file(&settings.state_dir))?.unwrap_or_default(),

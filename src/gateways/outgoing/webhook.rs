@@ -16,6 +16,8 @@ use super::links::signer;
 use crate::filter::desk::{AuditEntry, Desk, Record};
 use crate::filter::read_secret;
 use crate::learn::web_client;
+use crate::metrics::Failure;
+use crate::settings::Settings;
 use crate::store::{self, Day, Durability, Position, blocking};
 
 const BATCH: usize = 200;
@@ -47,13 +49,21 @@ pub struct Webhook {
 
 impl Webhook {
     /// `None` if there is no `webhook.url`.
+    pub fn secret(settings: &Settings) -> anyhow::Result<Option<String>> {
+        let read = |_| {
+            let file = settings.webhook.secret_file.as_ref();
+            let file = file.context("`webhook.url` needs `webhook.secret_file`")?;
+            read_secret(file, "webhook.secret_file")
+        };
+        settings.webhook.url.as_ref().map(read).transpose()
+    }
+
+    /// `None` if there is no `webhook.url`.
     pub fn new(desk: Arc<Desk>) -> anyhow::Result<Option<Self>> {
-        let settings = &desk.settings.webhook;
-        let Some(url) = &settings.url else {
+        let settings = &desk.settings;
+        let (Some(url), Some(secret)) = (&settings.webhook.url, Self::secret(settings)?) else {
             return Ok(None);
         };
-        let secret_file = settings.secret_file.as_ref();
-        let secret_file = secret_file.context("`webhook.url` needs `webhook.secret_file`")?;
         let (file, today) = (
             desk.settings.state_dir.join("webhook"),
             Day::of(Timestamp::now()),
@@ -61,7 +71,7 @@ impl Webhook {
         let client = web_client().timeout_global(Some(PATIENCE)).max_redirects(0);
         Ok(Some(Self {
             url: url.0.clone(),
-            secret: read_secret(secret_file, "webhook.secret_file")?,
+            secret,
             client: client.build().new_agent(),
             posted: store::load_value(&file)?.unwrap_or(Posted {
                 log: today.start(),
@@ -79,6 +89,7 @@ impl Webhook {
                 Ok(BATCH..) => Duration::ZERO,
                 Ok(_) => LOOK_EVERY,
                 Err(error) => {
+                    Failure::Webhook.count();
                     let error = format!("{error:#}");
                     tracing::warn!(error, "cannot post to the webhook; will try again");
                     (pause * 2).clamp(LOOK_EVERY, LONGEST_PAUSE)

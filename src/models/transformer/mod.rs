@@ -16,6 +16,7 @@ use super::{
     BatchError, BatchLimits, Batcher, ModelFile, ModelText, Provider, Reading, Runtime,
     SessionPool, model_file,
 };
+use crate::metrics::{Batch, Queue};
 use crate::settings::{Device, Reads, Settings};
 
 pub const TRANSFORMER_WORDS: ModelFile = model_file!("transformer-words.safetensors");
@@ -166,11 +167,13 @@ impl Transformer {
         let Some(longest) = tokens.iter().map(Vec::len).max() else {
             return Ok(Vec::new());
         };
+        let _waiting = Queue::Transformer.join();
         self.batcher
             .run(tokens, longest, |messages| self.read_batch(messages))
     }
 
     fn read_batch(&self, messages: &[Passages]) -> anyhow::Result<Vec<Vec<Reading>>> {
+        Batch::Transformer.count(messages.len());
         let passages: Vec<&[u32]> = messages.iter().flatten().map(Vec::as_slice).collect();
         // The int8 graph scales its numbers by the largest in the run, so there a passage's
         // score would depend on its company.

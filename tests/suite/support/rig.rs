@@ -14,17 +14,21 @@ pub fn in_own_network(test: impl FnOnce()) {
     if std::env::var_os(INSIDE).is_some() {
         return test();
     }
-    let mut command = Command::new("env");
-    if uzers::get_effective_uid() != 0 {
-        command.args(["sudo", "--non-interactive", "--preserve-env"]);
-    }
+    let mut command = as_root_in_own_network(std::env::current_exe().unwrap());
     command
-        .arg(repository("tests/rig/ns.sh"))
-        .arg(std::env::current_exe().unwrap())
         .args(["--exact", std::thread::current().name().unwrap()])
         .env(INSIDE, "1");
     let report = run(&mut command, b"").success();
     assert!(report.contains(" 1 passed"), "{report}");
+}
+
+pub fn as_root_in_own_network(program: PathBuf) -> Command {
+    let mut command = Command::new("env");
+    if uzers::get_effective_uid() != 0 {
+        command.args(["sudo", "--non-interactive", "--preserve-env"]);
+    }
+    command.arg(repository("tests/rig/ns.sh")).arg(program);
+    command
 }
 
 /// A server that runs until this is dropped.

@@ -10,7 +10,7 @@ use crate::gateways::imap::clawback::Wanted;
 use crate::gateways::imap::client::{Fetched, INBOX};
 use crate::gateways::imap::marks;
 use crate::settings::{ImapAction, ImapFolder};
-use crate::signals::{Kind, Role};
+use crate::signals::{Kind, Role, is_test};
 use crate::store::{Fate, Id, Trace};
 
 const RULINGS_PER_CAMPAIGN: usize = 20;
@@ -137,6 +137,9 @@ impl Visit {
         let (Some(message), Some(id)) = (&checked.message, self.rulings_id(checked)) else {
             return Ok(());
         };
+        if is_test(message) {
+            return Ok(());
+        }
         let mut rulings: Vec<Ruling> = self.shared.mailboxes.rulings(id).await?;
         rulings.insert(0, Ruling::new(label, message, &checked.authentication));
         rulings.truncate(RULINGS_PER_CAMPAIGN);
