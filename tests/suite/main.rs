@@ -34,6 +34,7 @@ mod milter_faults;
 mod milter_protocol;
 mod model_versions;
 mod monitoring;
+mod package;
 mod postfix;
 mod quarantine;
 mod quarantine_faults;
