@@ -1,6 +1,7 @@
 //! The cascade, fusion and policy: the function that every entrance calls.
 
 mod authenticate;
+mod banner;
 pub mod campaign;
 mod cascade;
 pub mod desk;
@@ -18,6 +19,7 @@ mod service_workers;
 mod verdict;
 
 pub use authenticate::{Authenticated, Authenticator};
+pub use banner::{with_banner, without_banner};
 pub use campaign::key as campaign_key;
 pub use cascade::*;
 pub use desk::Desk;

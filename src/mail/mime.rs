@@ -73,12 +73,13 @@ impl<'a> Part<'a> {
     }
 
     pub fn field(&self, name: &str) -> Option<&'a [u8]> {
-        let mut fields = self.fields.iter();
-        Some(
-            fields
-                .find(|field| field.name.eq_ignore_ascii_case(name.as_bytes()))?
-                .value,
-        )
+        self.fields_named(name).next()
+    }
+
+    pub fn fields_named(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+        let fields = self.fields.iter();
+        let named = fields.filter(move |field| field.name.eq_ignore_ascii_case(name.as_bytes()));
+        named.map(|field| field.value)
     }
 
     fn parameterised(&mut self, name: &str) -> Option<ContentType<'a>> {

@@ -2,6 +2,8 @@
 
 mod address;
 mod attachment;
+mod banner;
+mod banner_text;
 mod bare_links;
 mod body;
 mod carried;
@@ -24,10 +26,12 @@ mod unwrap;
 
 pub use address::*;
 pub use attachment::*;
+pub use banner::BODY_FIELDS;
+pub use banner_text::Notice;
 pub use carried::Uninspected;
 pub use fold::fold;
 pub use forwarded::{Unreadable, as_mail, attached_originals};
 pub use limits::{Limit, MAX_MESSAGE_BYTES, STACK_BYTES};
 pub use link::{Link, LinkPlace, OddLink};
 pub use message::*;
-pub use raw::{header_value, split_header};
+pub use raw::{header_count, header_value, split_header};

@@ -21,3 +21,9 @@ impl Message {
 pub fn header_value<'a>(raw: &'a [u8], name: &str) -> Option<&'a [u8]> {
     super::mime::Part::parse(raw).field(name)
 }
+
+/// How many headers have this name; `None` if the header is too large to tell.
+pub fn header_count(raw: &[u8], name: &str) -> Option<usize> {
+    let part = super::mime::Part::parse(raw);
+    (!part.is_header_cut).then(|| part.fields_named(name).count())
+}

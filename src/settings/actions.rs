@@ -17,6 +17,7 @@ pub struct Actions {
     pub unchecked: FailureAction,
     pub outbound: OutboundAction,
     pub subject_tags: SubjectTags,
+    pub banner: Banner,
     pub recipients: Vec<RecipientActions>,
 }
 
@@ -56,6 +57,17 @@ pub enum OutboundAction {
     Log,
     /// Refuses it if it is `phishing`.
     Reject,
+}
+
+/// Which mail gets a warning at the top of its text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Banner {
+    #[default]
+    None,
+    Phishing,
+    /// Suspicious mail too.
+    Flagged,
 }
 
 /// Text to put before the subject; empty for none.

@@ -76,6 +76,8 @@ pub enum ImapExplain {
     Notice,
     /// The message is replaced by a copy that has the verdict headers.
     Headers,
+    /// The copy also has a warning at the top of its text.
+    Banner,
     None,
 }
 

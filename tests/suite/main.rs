@@ -3,6 +3,8 @@
 mod support;
 
 mod authentication;
+mod banner;
+mod banner_delivery;
 mod blacklist;
 mod challengers;
 mod commands;

@@ -9,7 +9,7 @@ use super::{
     Actor, Deed, Desk, DeskError, Entrance, Event, Feedback, Label, Labelled, Record, Report, Trust,
 };
 use crate::filter::campaign::{self, Ruling};
-use crate::filter::{CheckId, RawMessage, lists};
+use crate::filter::{CheckId, RawMessage, lists, without_banner};
 use crate::mail::{Address, Message};
 use crate::signals::{Authentication, Knowledge, is_test};
 use crate::store::{Entry, Id, List, Minute, Origin, blocking};
@@ -112,7 +112,7 @@ impl Desk {
         };
         let subject = match raw {
             Some(raw) if row.record.entrance == Entrance::Report => {
-                let delivered = self.record_of(&raw).await?;
+                let (raw, delivered) = self.as_judged(raw).await?;
                 let records = [row.record].into_iter().chain(delivered).collect();
                 self.read(raw, records, label).await?
             }
@@ -131,23 +131,27 @@ impl Desk {
         by: &Actor,
     ) -> Result<(Id, bool), DeskError> {
         by.ensure_analyst()?;
-        let records = Vec::from_iter(self.record_of(&raw).await?);
-        let subject = self.read(raw, records, label).await?;
+        let (raw, record) = self.as_judged(raw).await?;
+        let subject = self.read(raw, Vec::from_iter(record), label).await?;
         Ok((subject.id, self.rule(subject, label, by).await?))
     }
 
-    /// The row of delivered mail, which names it in a header. A sender may have written that.
-    async fn record_of(&self, raw: &[u8]) -> anyhow::Result<Option<Record>> {
-        let Some(id) = CheckId::claimed_by(raw) else {
-            return Ok(None);
+    /// Delivered mail without our banner, which the models must not learn from, and its row. It
+    /// names that in a header, which a sender may have written.
+    pub async fn as_judged(&self, raw: Vec<u8>) -> anyhow::Result<(Vec<u8>, Option<Record>)> {
+        let Some(id) = CheckId::claimed_by(&raw) else {
+            return Ok((raw, None));
         };
         let record = match self.row(id).await {
-            Err(DeskError::Unknown(_)) => return Ok(None),
+            Err(DeskError::Unknown(_)) => return Ok((raw, None)),
             row => row?.record,
         };
-        let raw = raw.to_vec();
-        let campaign = blocking(move || Ok(campaign::key(&Message::read(&raw)))).await?;
-        Ok((record.campaign == Some(campaign)).then_some(record))
+        blocking(move || {
+            let raw = without_banner(&raw, record.verdict, &record.explanation).unwrap_or(raw);
+            let campaign = campaign::key(&Message::read(&raw));
+            Ok((raw, (record.campaign == Some(campaign)).then_some(record)))
+        })
+        .await
     }
 
     async fn read(

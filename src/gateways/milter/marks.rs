@@ -14,12 +14,14 @@ const MAX_FORGED_HEADERS: usize = 500;
 const MAX_NAME_BYTES: usize = 100;
 const MAX_SUBJECTS: usize = 4;
 
-/// A change to a message's headers. Values start with the space after the colon.
+/// A change to a message. Header values start with the space after the colon.
 pub enum Edit {
     /// A position among the headers of that name, counted from 1, and the name.
     Delete(u32, Vec<u8>),
     Subject(u32, Vec<u8>),
     Prepend(&'static str, String),
+    /// A new body.
+    Body(Vec<u8>),
 }
 
 /// What we must remember of the headers that a message came with.

@@ -1,5 +1,6 @@
 //! The milter, through which Postfix and Sendmail show us mail before they accept it.
 
+mod banner;
 mod connection;
 mod header_text;
 mod marks;

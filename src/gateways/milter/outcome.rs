@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use super::Milter;
 use super::connection::Connection;
 use super::marks::{self, ArrivedHeaders, Edit};
 use super::protocol::{Options, Reply};
 use super::transaction::{Paths, Transaction};
+use super::{Milter, banner};
 use crate::filter::desk::{Entrance, Record, Taken};
 use crate::filter::{CheckId, Checked, Envelope, Purpose, ReportError, Treatment, Verdict};
 use crate::gateways::outgoing::PASS_HEADER;
@@ -172,6 +172,7 @@ async fn act(
                 Verdict::Suspicious => &tags.suspicious,
                 Verdict::Clean | Verdict::Unchecked => "",
             }));
+            edits.extend(banner::edits(milter, record, &checked.raw).await);
             edits.extend(marks::verdict_headers(record));
             Outcome::Tag(edits)
         }
@@ -253,6 +254,7 @@ impl Outcome {
                     let value = value.get(start..).unwrap_or_default();
                     Reply::PrependHeader(name.as_bytes(), value.as_bytes())
                 }
+                Edit::Body(body) => Reply::ReplaceBody(body),
             });
         }
         connection.queue(Reply::Continue);

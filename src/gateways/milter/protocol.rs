@@ -7,10 +7,13 @@ use bytes::{Buf, BufMut, BytesMut};
 
 /// Mail servers send at most 64 KiB unless asked for more; `SMFIP_MDS_1M` is the protocol's limit.
 const MAX_PACKET_BYTES: usize = 1 << 20;
+/// `MILTER_CHUNK_SIZE`: the most of a body that a packet of ours may hold.
+const CHUNK_BYTES: usize = 65_535;
 const OLDEST_VERSION: u32 = 2;
 const NEWEST_VERSION: u32 = 6;
 
 const SMFIF_ADDHDRS: u32 = 0x1;
+const SMFIF_CHGBODY: u32 = 0x2;
 const SMFIF_CHGHDRS: u32 = 0x10;
 const SMFIF_SETSYMLIST: u32 = 0x100;
 
@@ -42,7 +45,9 @@ pub enum ProtocolError {
     Length(usize),
     #[error("command {:?} is unknown, malformed or out of turn", char::from(*.0))]
     Command(u8),
-    #[error("the mail server must offer milter protocol 2 or later, and let us edit headers")]
+    #[error(
+        "the mail server must offer milter protocol 2 or later, and let us edit headers, and for a banner the body"
+    )]
     Offer,
 }
 
@@ -180,8 +185,8 @@ impl Options {
     }
 
     /// Chooses from an offer so that a message needs one reply, at its end.
-    pub fn agree(self, answer_recipients: bool) -> Result<Self, ProtocolError> {
-        let needed = SMFIF_ADDHDRS | SMFIF_CHGHDRS;
+    pub fn agree(self, answer_recipients: bool, edit_body: bool) -> Result<Self, ProtocolError> {
+        let needed = SMFIF_ADDHDRS | SMFIF_CHGHDRS | if edit_body { SMFIF_CHGBODY } else { 0 };
         if self.version < OLDEST_VERSION || self.actions & needed != needed {
             return Err(ProtocolError::Offer);
         }
@@ -221,10 +226,19 @@ pub enum Reply<'a> {
     /// Replaces the header at this position among those of its name, counted from 1.
     ChangeHeader(u32, &'a [u8], &'a [u8]),
     DeleteHeader(u32, &'a [u8]),
+    /// With CRLF. A long one takes several packets.
+    ReplaceBody(&'a [u8]),
 }
 
 impl Reply<'_> {
     pub fn write(&self, out: &mut Vec<u8>) {
+        if let Self::ReplaceBody(body) = *self
+            && body.len() > CHUNK_BYTES
+        {
+            return body
+                .chunks(CHUNK_BYTES)
+                .for_each(|chunk| Self::ReplaceBody(chunk).write(out));
+        }
         let start = out.len();
         out.put_u32(0);
         let mut put = |letter: &[u8], numbers: &[u32], strings: &[&[u8]]| {
@@ -250,6 +264,10 @@ impl Reply<'_> {
             Self::PrependHeader(name, value) => put(b"i", &[0], &[name, value]),
             Self::ChangeHeader(index, name, value) => put(b"m", &[index], &[name, value]),
             Self::DeleteHeader(index, name) => put(b"m", &[index], &[name, b""]),
+            Self::ReplaceBody(body) => {
+                put(b"b", &[], &[]);
+                put(body, &[], &[]);
+            }
         }
         let length = (out.len() - start - 4) as u32;
         out[start..start + 4].copy_from_slice(&length.to_be_bytes());

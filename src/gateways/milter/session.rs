@@ -15,6 +15,7 @@ use super::protocol::{
 use super::transaction::{Transaction, envelope_address, envelope_text};
 use crate::filter::Envelope;
 use crate::gateways::listener::Stream;
+use crate::settings::Banner;
 
 /// RFC 5321 4.5.3.1.10: the sender delivers to the recipients so far, then comes back for this one.
 const SEND_SEPARATELY: &str = "452 4.5.3 Too many recipients: send to this one separately";
@@ -78,7 +79,8 @@ impl<'a> Session<'a> {
         let out_of_turn = || ProtocolError::Command(packet.letter);
         let command = packet.command()?;
         if let Command::Negotiate(offer) = command {
-            let agreed = offer.agree(policy.may_differ_by_recipient())?;
+            let edits_body = policy.actions.banner != Banner::None;
+            let agreed = offer.agree(policy.may_differ_by_recipient(), edits_body)?;
             self.connection.queue(Reply::Negotiate(agreed));
             self.options = Some(agreed);
         }

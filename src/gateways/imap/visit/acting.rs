@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Visit;
 use super::judging::Case;
-use crate::filter::Verdict;
+use crate::filter::{Verdict, with_banner};
 use crate::gateways::imap::client::{INBOX, Refused, refusal};
 use crate::gateways::imap::marks;
 use crate::gateways::milter::verdict_header_lines;
@@ -82,16 +82,23 @@ impl Visit {
         let raw = &case.checked.raw;
         // Never a copy of a copy, so a server that changes dates cannot start an endless chain.
         let is_possible = raw.is_whole() && !case.has_mark && marks::can_take_headers(raw.bytes());
-        if self.charge.settings.explain != ImapExplain::Headers || !is_possible {
+        let explain = self.charge.settings.explain;
+        if !matches!(explain, ImapExplain::Headers | ImapExplain::Banner) || !is_possible {
             return Ok(false);
         }
         let (mark, id) = marks::new_mark(self.account, case.arrived);
-        let verdict = verdict_header_lines(&self.record(case, INBOX, self.inbox_end.validity));
-        let copy = [
-            (mark + &verdict).into(),
-            marks::without_our_headers(raw.bytes()),
-        ]
-        .concat();
+        let record = self.record(case, INBOX, self.inbox_end.validity);
+        let mut message = marks::without_our_headers(raw.bytes());
+        if explain == ImapExplain::Banner {
+            let (bare, verdict, why) =
+                (message.clone(), record.verdict, record.explanation.clone());
+            let marked = self
+                .shared
+                .service
+                .with_filter(move |_| with_banner(&bare, verdict, &why));
+            message = marked.await.ok().flatten().unwrap_or(message);
+        }
+        let copy = [(mark + &verdict_header_lines(&record)).into(), message].concat();
         self.announce(case, id);
         self.save().await?;
         let mut flags = case.flags.clone();

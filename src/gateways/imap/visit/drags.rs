@@ -62,7 +62,8 @@ impl Visit {
         trace: Option<Trace>,
         label: Label,
     ) -> anyhow::Result<Option<Id>> {
-        message.bytes = marks::without_our_headers(&message.bytes);
+        let (sent, _) = self.shared.service.desk.as_judged(message.bytes).await?;
+        message.bytes = marks::without_our_headers(&sent);
         let mut case = self.judge(message, id, Purpose::Inquiry).await?;
         case.action = ImapAction::None;
         self.rule(&case.checked, label).await?;
