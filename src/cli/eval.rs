@@ -37,6 +37,11 @@ pub struct Args {
     /// Measure the text models under character noise and other disguises instead
     #[arg(long, conflicts_with_all = ["each", "send", "ablation", "urls"])]
     noise: bool,
+    /// Measure each method of `explain` beside random attribution instead
+    #[arg(long, conflicts_with_all = ["each", "send", "ablation", "urls", "noise"])]
+    explanations: bool,
+    #[command(flatten)]
+    explanation_options: super::eval_explanations::Args,
 }
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
@@ -46,6 +51,10 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     let samples = args.corpus.read()?;
     if args.noise {
         return super::eval_noise::run(&samples, args.json, settings);
+    }
+    if args.explanations {
+        let options = &args.explanation_options;
+        return super::eval_explanations::run(&samples, options, args.json, settings);
     }
     let filter = load_filter(settings, false)?;
     let outcomes =

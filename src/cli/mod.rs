@@ -4,8 +4,10 @@ mod compare;
 mod desk;
 mod doctor;
 mod eval;
+mod eval_explanations;
 mod eval_noise;
 mod eval_url;
+mod explain;
 mod imap;
 mod lists;
 mod manual;
@@ -62,6 +64,8 @@ enum Command {
     Scan(scan::Args),
     /// Judge links, without opening them
     Url(url::Args),
+    /// Show what each finding, word and character added to one verdict
+    Explain(explain::Args),
     /// Train a model on labelled mail or links
     #[command(subcommand)]
     Train(train::Model),
@@ -137,6 +141,7 @@ impl Cli {
             Command::Imap(command) => imap::run(command, &settings),
             Command::Scan(args) => scan::run(&args, &settings),
             Command::Url(args) => url::run(&args, &settings),
+            Command::Explain(args) => explain::run(&args, &settings),
             Command::Train(model) => train::run(model, &settings),
             Command::Eval(args) => eval::run(&args, &settings),
             Command::Compare(args) => compare::run(&args, &settings),

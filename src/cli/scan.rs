@@ -64,25 +64,39 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
 }
 
 fn judge(filter: &Filter, stored: &Admin, mail: StoredMail, args: &Args) -> anyhow::Result<Answer> {
+    let (mut answer, _) = judge_mail(filter, stored, mail, args.no_recorded_auth)?;
+    if args.json {
+        filter.score_all_links(&mut answer.judgement)?;
+    }
+    Ok(answer)
+}
+
+/// Gives the message too, unless the filter failed on it.
+pub fn judge_mail(
+    filter: &Filter,
+    stored: &Admin,
+    mail: StoredMail,
+    no_recorded_auth: bool,
+) -> anyhow::Result<(Answer, Option<Message>)> {
     let mut context = Context::default();
     let judged = catch_unwind(AssertUnwindSafe(|| {
         let mut message = Message::read(&mail.raw);
-        if !args.no_recorded_auth {
+        if !no_recorded_auth {
             context.authentication = Authentication::topmost(&message.headers);
         }
-        filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
-            stored.recall(message, proof, knowledge)
-        })
+        let judgement =
+            filter.judge_recalling(&mut message, &mut context, |message, proof, knowledge| {
+                stored.recall(message, proof, knowledge)
+            });
+        judgement.map(|judgement| (judgement, Some(message)))
     }));
-    let mut judgement =
-        judged.unwrap_or_else(|_| Ok(Judgement::unchecked("the filter failed on it")))?;
-    if args.json {
-        filter.score_all_links(&mut judgement)?;
-    }
-    Ok(Answer {
+    let (judgement, message) =
+        judged.unwrap_or_else(|_| Ok((Judgement::unchecked("the filter failed on it"), None)))?;
+    let answer = Answer {
         source: mail.path.display().to_string(),
         position: mail.position,
         judgement,
         authentication_results: context.authentication.recorded,
-    })
+    };
+    Ok((answer, message))
 }

@@ -1,6 +1,7 @@
-//! The words that counted: the n-gram model's exact shares, laid on the message's own text.
+//! The words that counted: a model's shares, laid on the message's own text.
 
 use serde::Serialize;
+use url::Url;
 
 use crate::mail::Message;
 use crate::models::{ModelText, NgramModel};
@@ -27,9 +28,15 @@ pub struct Highlights {
 }
 
 impl Highlights {
+    /// With the n-gram model's exact shares.
     pub fn of(message: &Message, model: &NgramModel) -> Self {
         let whole = ModelText::of(message);
-        let mut shares = model.shares(&whole).into_iter().peekable();
+        Self::laid(message, model.bias(&whole), model.shares(&whole))
+    }
+
+    /// `shares` are in order of their places in the message's [`ModelText`].
+    pub fn laid(message: &Message, bias: f32, shares: Vec<(usize, f32)>) -> Self {
+        let mut shares = shares.into_iter().peekable();
         // Making the model's input again, a word at a time, shows where each word went.
         let mut input = ModelText::default();
         let mut cut_up = |part: &str| {
@@ -51,12 +58,23 @@ impl Highlights {
         };
         Self {
             parts: ModelText::parts(message).map(&mut cut_up).collect(),
-            bias: model.bias(&whole),
+            bias,
         }
     }
 }
 
 impl Piece {
+    /// A link's characters, from what each of its bytes adds. A parsed link is ASCII.
+    pub fn of_link(link: &Url, shares: &[f32]) -> Vec<Self> {
+        let (mut pieces, mut rest) = (Vec::new(), link.as_str());
+        for run in shares.chunk_by(|a, b| *a == 0.0 && *b == 0.0) {
+            let (text, after) = rest.split_at(run.len());
+            pieces.extend(Self::new(text, Some(run[0]).filter(|share| *share != 0.0)));
+            rest = after;
+        }
+        pieces
+    }
+
     /// `None` for no text.
     pub fn new(text: &str, share: Option<f32>) -> Option<Self> {
         let (shown, rest) = text.split_at(text.floor_char_boundary(MAX_PLAIN_BYTES));

@@ -13,7 +13,7 @@ use crate::models::{
     Evidence, Fusion, ModelText, NgramModel, Reading, Runtime, RuntimeError, Transformer,
     TransformerError, UrlModel, sigmoid,
 };
-use crate::settings::{Reads, Settings};
+use crate::settings::{ModelSettings, Reads, Settings};
 use crate::signals::{self, Case, Finding, Kind, Knowledge, Role};
 
 /// How far the transformer seldom moves the log-odds of phishing, and the chance of a request.
@@ -28,7 +28,9 @@ pub struct Filter {
     pub ngram: NgramModel,
     challenger: Option<TextChallenger>,
     pub urls: Option<UrlModel>,
-    transformer: Option<Transformer>,
+    pub(super) transformer: Option<Transformer>,
+    /// Where its models were read from.
+    pub files: ModelSettings,
     /// Why the neural models are not running, if they are not.
     pub missing: Option<RuntimeError>,
 }
@@ -72,6 +74,7 @@ impl Filter {
                 .filter(|_| settings.transformer.reads != Some(Reads::None))
                 .map(|runtime| Transformer::load(&runtime, settings))
                 .transpose()?,
+            files: settings.models.clone(),
             missing,
         })
     }

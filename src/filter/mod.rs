@@ -2,6 +2,7 @@
 
 mod authenticate;
 mod banner;
+mod breakdown;
 pub mod campaign;
 mod cascade;
 pub mod desk;
@@ -20,6 +21,7 @@ mod verdict;
 
 pub use authenticate::{Authenticated, Authenticator};
 pub use banner::{with_banner, without_banner};
+pub use breakdown::*;
 pub use campaign::key as campaign_key;
 pub use cascade::*;
 pub use desk::Desk;

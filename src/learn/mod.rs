@@ -8,7 +8,9 @@ pub mod corpus;
 pub mod evaluation;
 pub mod evasions;
 pub mod examples;
+pub mod faithfulness;
 pub mod fusion;
+mod gradients;
 pub mod metrics;
 pub mod ngram;
 pub mod noise;
@@ -22,5 +24,6 @@ pub mod twins;
 pub mod url;
 mod web;
 
+pub use gradients::Networks;
 pub use progress::progress_bar;
 pub use web::{cryptography, web_client};

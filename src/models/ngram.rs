@@ -3,7 +3,7 @@
 //! Term frequency is presence within a block, and each passage's vector has unit length.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::cell::RefCell;
 use std::ops::Range;
 
 use anyhow::{Context, ensure};
@@ -213,27 +213,42 @@ impl NgramModel {
 
     /// What each word of the worst passage, by its place in `text`, adds to [`Self::bias`].
     /// An n-gram counts once in a block, so its occurrences there share its weight equally.
-    pub fn shares(&self, text: &ModelText) -> BTreeMap<usize, f32> {
+    pub fn shares(&self, text: &ModelText) -> Vec<(usize, f32)> {
+        thread_local!(static COUNTS: RefCell<Vec<u16>> = vec![0; NGRAM_BUCKETS].into());
         let (rows, _) = self.file[HEADER_BYTES..].as_chunks::<ROW_BYTES>();
-        let (passage, mut shares, mut squares) = (self.read(text).1, BTreeMap::new(), 0.0_f32);
-        let blocks = text.blocks().into_iter();
-        for block in blocks.filter(|block| passage.contains(&block.start)) {
-            let mut places = BTreeMap::<u32, Vec<usize>>::new();
-            each_gram(&text.as_str()[block.clone()], |at, bucket| {
-                places.entry(bucket).or_default().push(block.start + at);
-            });
-            for (bucket, places) in places {
-                let [idf, weight, ..] = rows[bucket as usize];
-                let idf = f32::from(idf) * IDF_STEP;
-                squares += idf * idf;
-                for &at in &places {
-                    let share = idf * f32::from(weight as i8) / places.len() as f32;
-                    *shares.entry(at).or_default() += share;
-                }
-            }
+        let mut blocks = text.blocks();
+        if passages_of(&blocks).len() > 1 {
+            let passage = self.read(text).1;
+            blocks.retain(|block| passage.contains(&block.start));
         }
-        let scale = self.steps[0] / squares.sqrt().max(1.0);
-        shares.values_mut().for_each(|share| *share *= scale);
+        let (mut shares, mut squares) = (Vec::with_capacity(128), 0.0_f32);
+        let mut grams = Vec::with_capacity(2048);
+        for block in blocks {
+            grams.clear();
+            each_gram(&text.as_str()[block.clone()], |at, bucket| {
+                grams.push((at as u32, bucket));
+            });
+            COUNTS.with_borrow_mut(|counts| {
+                for &(_, bucket) in &grams {
+                    counts[bucket as usize] += 1;
+                }
+                for word in grams.chunk_by(|a, b| a.0 == b.0) {
+                    let mut share = 0.0;
+                    for &(_, bucket) in word {
+                        let [idf, weight, ..] = rows[bucket as usize];
+                        let part = f32::from(idf) / f32::from(counts[bucket as usize]);
+                        squares += part * f32::from(idf);
+                        share += part * f32::from(weight as i8);
+                    }
+                    shares.push((block.start + word[0].0 as usize, share));
+                }
+                for &(_, bucket) in &grams {
+                    counts[bucket as usize] = 0;
+                }
+            });
+        }
+        let scale = IDF_STEP * self.steps[0] / (IDF_STEP * squares.sqrt()).max(1.0);
+        shares.iter_mut().for_each(|(_, share)| *share *= scale);
         shares
     }
 
@@ -249,7 +264,7 @@ impl NgramModel {
 
     /// Reads the whole text, and answers for its worst passage, whose place it returns too.
     pub fn read(&self, text: &ModelText) -> (Reading, Range<usize>) {
-        thread_local!(static HASHER: std::cell::RefCell<Hasher> = Default::default());
+        thread_local!(static HASHER: RefCell<Hasher> = Default::default());
         let (rows, _) = self.file[HEADER_BYTES..].as_chunks::<ROW_BYTES>();
         let blocks = text.blocks();
         let sums: Vec<BlockSum> = HASHER.with_borrow_mut(|hasher| {

@@ -2,6 +2,8 @@
 //!
 //! The scheme is left out: in public data it tells the age of a list, not what a link is.
 
+use std::ops::Range;
+
 use url::{Position, Url};
 
 /// Raise this with any change to this file that alters its output.
@@ -32,17 +34,44 @@ pub struct UrlInput {
     pub log_lengths: [f32; FIELDS],
 }
 
+/// Places in the URL, one for each entry of a [`UrlInput`]'s fields of the same names.
+pub struct Sources {
+    pub chars: [Option<usize>; WINDOW],
+    pub grams: Vec<Range<usize>>,
+}
+
 impl UrlInput {
     pub fn new(url: &Url) -> Self {
-        let fields = fields(url);
-        let mut grams = Grams(Vec::with_capacity(512));
+        Self::noting(fields(url), |_| {})
+    }
+
+    /// With the bytes of the URL that each input was made from.
+    pub fn traced(url: &Url) -> (Self, Sources) {
+        let place = |text: &[u8]| match text.first() {
+            Some(first) => {
+                let start = std::ptr::from_ref(first).addr() - url.as_str().as_ptr().addr();
+                start..start + text.len()
+            }
+            None => 0..0,
+        };
+        let (fields, mut grams) = (fields(url), Vec::new());
+        let input = Self::noting(fields, |text| grams.push(place(text)));
+        let chars = windows(&fields, |_, byte| {
+            Some(place(std::slice::from_ref(byte)).start)
+        });
+        (input, Sources { chars, grams })
+    }
+
+    fn noting(fields: [&[u8]; FIELDS], note: impl FnMut(&[u8])) -> Self {
+        let symbol = |field, byte: &u8| (field * ALPHABET + usize::from(*byte) % ALPHABET) as u16;
+        let mut grams = Grams(Vec::with_capacity(512), note);
         let mut bounds = [0; FIELDS + 1];
         for field in 0..FIELDS {
             grams.add_field(field, &fields);
             bounds[field + 1] = grams.0.len();
         }
         Self {
-            chars: windows(&fields),
+            chars: windows(&fields, symbol),
             grams: grams.0,
             bounds,
             log_lengths: fields.map(|text| (text.len().min(LONGEST_FIELD) as f32).ln_1p() / 2.0),
@@ -81,20 +110,22 @@ fn fields(url: &Url) -> [&[u8]; FIELDS] {
     .map(str::as_bytes)
 }
 
-fn windows(fields: &[&[u8]; FIELDS]) -> [u16; WINDOW] {
-    let symbol = |field: usize, byte: u8| (field * ALPHABET + usize::from(byte) % ALPHABET) as u16;
-    let mut chars = [0; WINDOW];
+fn windows<T: Copy + Default>(
+    fields: &[&[u8]; FIELDS],
+    symbol: impl Fn(usize, &u8) -> T,
+) -> [T; WINDOW] {
+    let (mut chars, symbol) = ([T::default(); WINDOW], &symbol);
     let (host, rest) = chars.split_at_mut(HOST_WINDOW);
     let backwards = (0..HOST_FIELDS).rev().flat_map(|field| {
         fields[field]
             .iter()
             .rev()
-            .map(move |&byte| symbol(field, byte))
+            .map(move |byte| symbol(field, byte))
     });
     for (place, symbol) in host.iter_mut().rev().skip(HOST_MARGIN).zip(backwards) {
         *place = symbol;
     }
-    for (place, &byte) in rest
+    for (place, byte) in rest
         .iter_mut()
         .zip(fields[HOST_FIELDS..].iter().copied().flatten())
     {
@@ -142,19 +173,24 @@ impl Hash {
     }
 }
 
-struct Grams(Vec<u32>);
+/// The hashes, and a function that is shown the text of each.
+struct Grams<Note>(Vec<u32>, Note);
 
-impl Grams {
+impl<Note: FnMut(&[u8])> Grams<Note> {
     #[inline]
-    fn add(&mut self, hash: Hash) {
+    fn add(&mut self, text: &[u8], hash: Hash) {
+        self.1(text);
         self.0.push((hash.0 >> (u64::BITS - GRAM_BITS)) as u32);
     }
 
     fn add_field(&mut self, field: usize, fields: &[&[u8]; FIELDS]) {
         let text = &fields[field][..fields[field].len().min(FIELD_LIMITS[field])];
-        self.add(Hash::new(Kind::Whole, field).text(text));
-        self.add(Hash::new(Kind::Length, field).number(text.len().min(40)));
-        self.add(shape(Hash::new(Kind::Shape, field), text));
+        self.add(text, Hash::new(Kind::Whole, field).text(text));
+        self.add(
+            text,
+            Hash::new(Kind::Length, field).number(text.len().min(40)),
+        );
+        self.add(text, shape(Hash::new(Kind::Shape, field), text));
         if field == HOST_FIELDS - 1 {
             self.add_suffix_pairs(text, fields);
         } else if !text.is_empty() {
@@ -170,10 +206,19 @@ impl Grams {
     ) {
         let with_suffix = |kind| Hash::new(kind, 0).text(suffix);
         let subdomain = usize::from(!subdomain.is_empty()) + usize::from(subdomain == b"www.");
-        self.add(with_suffix(Kind::SuffixAndSubdomain).number(subdomain));
-        self.add(with_suffix(Kind::SuffixAndNameLength).number(name.len().min(20) / 2));
-        self.add(with_suffix(Kind::SuffixAndName).number(0).text(name));
-        self.add(with_suffix(Kind::SuffixAndPath).number(usize::from(path.len() > 1)));
+        self.add(
+            suffix,
+            with_suffix(Kind::SuffixAndSubdomain).number(subdomain),
+        );
+        self.add(
+            suffix,
+            with_suffix(Kind::SuffixAndNameLength).number(name.len().min(20) / 2),
+        );
+        self.add(name, with_suffix(Kind::SuffixAndName).number(0).text(name));
+        self.add(
+            suffix,
+            with_suffix(Kind::SuffixAndPath).number(usize::from(path.len() > 1)),
+        );
     }
 
     fn add_ngrams(&mut self, in_host: bool, text: &[u8]) {
@@ -185,7 +230,11 @@ impl Grams {
             for (length, byte) in (1..=longest).zip(&marked[start..]) {
                 hash = hash.byte(byte);
                 if length >= shortest {
-                    self.add(hash);
+                    let end = (start + length - 1).min(text.len());
+                    self.add(
+                        text.get(start.saturating_sub(1)..end).unwrap_or_default(),
+                        hash,
+                    );
                 }
             }
         }
@@ -196,9 +245,9 @@ impl Grams {
         let mut previous = seed;
         let words = text.split(|byte| !byte.is_ascii_alphanumeric());
         for word in words.filter(|word| !word.is_empty()) {
-            self.add(previous.number(0).text(word));
+            self.add(word, previous.number(0).text(word));
             previous = seed.text(word);
-            self.add(previous);
+            self.add(word, previous);
         }
     }
 }

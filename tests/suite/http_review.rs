@@ -121,6 +121,8 @@ fn every_operation_needs_a_token_and_answers_as_it_is_described() {
             call("GET /v1/summary?step=hour", none, b"")["total"]["phishing"],
             1
         );
+        call("POST /v1/explain", none, &phishing());
+        call("POST /v1/explain/url", none, br#"{"url": "a.example"}"#);
         assert_eq!(call("GET /v1/backlog", none, b"")["held"], 1);
 
         let score = call("POST /v1/scan", none, &phishing())["scores"]["ngram"]

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod attributions;
 mod authentication;
 mod banner;
 mod banner_delivery;

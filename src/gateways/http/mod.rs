@@ -2,6 +2,8 @@
 
 mod access;
 mod body;
+mod explain;
+mod explain_page;
 mod guard;
 mod held;
 mod lists;
@@ -36,6 +38,8 @@ use crate::filter::Service;
 use crate::settings::{HttpSettings, Listen};
 use problem::Problem;
 use sessions::Sessions;
+
+pub use explain_page::breakdown_page;
 
 /// With the milter's, this stays under the usual limit of 1,024 open files.
 const MOST_CONNECTIONS: u16 = 64;
@@ -135,6 +139,7 @@ fn routes(site: Arc<Site>) -> Router {
     };
     let review = (messages::routes()
         .merge(preview::routes())
+        .merge(explain::routes())
         .merge(lists::routes())
         .merge(models::routes()))
     .route_layer(from_fn_with_state(site.clone(), access::analysts_only));

@@ -32,9 +32,7 @@ async fn of_body(site: State, Mail(raw): Mail) -> Result<Json<Preview>, Problem>
     let preview = site.service.with_filter(read).await?;
     match preview.is_mail {
         true => Ok(Json(preview)),
-        false => Err(Problem::bad_request(
-            "it is not a mail message; save it as an .eml file",
-        )),
+        false => Err(Problem::not_mail()),
     }
 }
 

@@ -20,6 +20,10 @@ impl Problem {
     pub fn bad_request(text: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, text)
     }
+
+    pub fn not_mail() -> Self {
+        Self::bad_request("it is not a mail message; save it as an .eml file")
+    }
 }
 
 impl From<anyhow::Error> for Problem {

@@ -21,7 +21,7 @@ pub fn routes() -> Routes {
 /// As much of the envelope as the caller knows.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct ScanQuery {
+pub struct ScanQuery {
     client: Option<IpAddr>,
     helo: Option<String>,
     from: Option<String>,
@@ -30,7 +30,7 @@ struct ScanQuery {
 }
 
 impl ScanQuery {
-    fn envelope(self) -> Result<Envelope, Problem> {
+    pub fn envelope(self) -> Result<Envelope, Problem> {
         let addresses = |key: &str, list: Option<String>| {
             let list = list.unwrap_or_default();
             let given = list.split(',').filter(|it| !matches!(it.trim(), "" | "<>"));
@@ -61,12 +61,16 @@ async fn scan(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct UrlRequest {
+pub struct UrlRequest {
     url: String,
 }
 
+impl UrlRequest {
+    pub fn link(&self) -> Result<Link, Problem> {
+        Link::parse(&self.url).ok_or_else(|| Problem::bad_request("`url` is not a web address"))
+    }
+}
+
 async fn url(site: State, Sent(request): Sent<UrlRequest>) -> Result<Json<Judgement>, Problem> {
-    let link = Link::parse(&request.url)
-        .ok_or_else(|| Problem::bad_request("`url` is not a web address"))?;
-    Ok(Json(site.service.check_url(link).await))
+    Ok(Json(site.service.check_url(request.link()?).await))
 }

@@ -63,8 +63,21 @@ pub fn adapt_transformer(
     })
 }
 
-/// The reverse of [`export::export`], whose order of weights this follows.
 fn import(models: &ModelSettings) -> anyhow::Result<TextEncoder> {
+    let (mut encoder, words) = import_layers(models)?;
+    let (tokens, mut vectors) = (words.tokenizer.get_vocab_size(true), Vec::new());
+    words.embed(&Vec::from_iter(0..tokens as u32), &mut vectors)?;
+    let vectors = Tensor::from_vec(vectors, (tokens, words.width), &Device::Cpu)?;
+    encoder.weights.0.insert(WORDS.into(), vectors);
+    Ok(TextEncoder {
+        tokenizer: words.tokenizer,
+        encoder,
+    })
+}
+
+/// The reverse of [`export::export`], whose order of weights this follows. The word vectors stay
+/// outside the encoder.
+pub(super) fn import_layers(models: &ModelSettings) -> anyhow::Result<(Encoder, Words)> {
     let graph = Written::decode(&TRANSFORMER_FP32.read(models)?)?;
     let (heads, epsilons) = (graph.numbers("num_heads"), graph.numbers("epsilon"));
     let mut written = graph.weights()?.into_iter();
@@ -82,20 +95,13 @@ fn import(models: &ModelSettings) -> anyhow::Result<TextEncoder> {
     }
     weights.set_pair(HEAD, next()?, next()?);
 
-    let words = Words::decode(TRANSFORMER_WORDS.read(models)?)?;
-    let (tokens, mut vectors) = (words.tokenizer.get_vocab_size(true), Vec::new());
-    words.embed(&Vec::from_iter(0..tokens as u32), &mut vectors)?;
-    let vectors = Tensor::from_vec(vectors, (tokens, words.width), &Device::Cpu)?;
-    weights.0.insert(WORDS.into(), vectors);
-    Ok(TextEncoder {
-        tokenizer: words.tokenizer,
-        encoder: Encoder {
-            layers: heads.len(),
-            heads: *heads.first().context("it has no layer")? as usize,
-            norm_epsilon: *epsilons.first().context("it has no layer")?,
-            weights,
-        },
-    })
+    let encoder = Encoder {
+        layers: heads.len(),
+        heads: *heads.first().context("it has no layer")? as usize,
+        norm_epsilon: *epsilons.first().context("it has no layer")?,
+        weights,
+    };
+    Ok((encoder, Words::decode(TRANSFORMER_WORDS.read(models)?)?))
 }
 
 #[cfg(test)]

@@ -9,6 +9,8 @@ mod fit;
 mod hub;
 mod options;
 mod passages;
+mod planted;
+mod slopes;
 mod student;
 #[cfg(test)]
 mod tests;
@@ -27,6 +29,8 @@ use rustc_hash::FxBuildHasher;
 pub use adapt::adapt_transformer;
 pub use export::Files;
 pub use options::{StudentOptions, TuningOptions};
+pub use planted::planted_transformer;
+pub use slopes::TextSlopes;
 
 pub(super) use self::encoder::{Tokens, WORDS, Weights, random_matrix};
 pub(super) use self::fit::{Plan, Task, fit};

@@ -5,10 +5,14 @@ mod corpus;
 mod export;
 mod network;
 mod ngrams;
+mod planted;
 mod report;
+mod slopes;
 mod training;
 
 pub use attacks::Attack;
 pub use corpus::{LabelledUrl, Split, read};
+pub use planted::planted_url_model;
 pub use report::{Figures, Report};
+pub use slopes::LinkSlopes;
 pub use training::{Options, Trained, train};

@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use ort::ep::ExecutionProvider;
 use ort::value::Tensor;
 
-pub use words::{MODEL_ID_KEY, Words, tokenise};
+pub use words::{MODEL_ID_KEY, Words, placed_tokens, tokenise};
 
 use super::{
     BatchError, BatchLimits, Batcher, ModelFile, ModelText, Provider, Reading, Runtime,
@@ -147,12 +147,21 @@ impl Transformer {
         text: &ModelText,
         worst: Range<usize>,
     ) -> Result<Reading, TransformerError> {
-        let places = text.passages().into_iter().take(1).chain([worst]);
-        let mut passages: Vec<&str> = places.map(|place| &text.as_str()[place]).collect();
-        passages.dedup();
-        let readings = self.read(&passages)?.into_iter();
-        Ok(readings
-            .max_by(|a, b| a.phishing.total_cmp(&b.phishing))
+        Ok(self.read_worse(text, worst)?.0)
+    }
+
+    /// The same, with the place of the passage that it answers for.
+    pub fn read_worse(
+        &self,
+        text: &ModelText,
+        worst: Range<usize>,
+    ) -> Result<(Reading, Range<usize>), TransformerError> {
+        let mut places = Vec::from_iter(text.passages().into_iter().take(1).chain([worst]));
+        let passage = |place: &Range<usize>| &text.as_str()[place.clone()];
+        places.dedup_by(|a, b| passage(a) == passage(b));
+        let readings = self.read(&Vec::from_iter(places.iter().map(passage)))?;
+        Ok((readings.into_iter().zip(places))
+            .max_by(|a, b| a.0.phishing.total_cmp(&b.0.phishing))
             .unwrap_or_default())
     }
 

@@ -27,6 +27,22 @@ pub fn tokenise(tokenizer: &Tokenizer, passage: &str) -> anyhow::Result<Vec<u32>
     Ok(encoding.get_ids().to_vec())
 }
 
+/// The same tokens, each with the last byte that it stands for; `None` for those around the text.
+pub fn placed_tokens(
+    tokenizer: &Tokenizer,
+    passage: &str,
+) -> anyhow::Result<Vec<(u32, Option<usize>)>> {
+    let passage = &passage[..passage.floor_char_boundary(BYTES_READ)];
+    let encoding = tokenizer
+        .encode(passage, true)
+        .map_err(|error| anyhow!(error))?;
+    let places = encoding
+        .get_offsets()
+        .iter()
+        .map(|(_, end)| end.checked_sub(1));
+    Ok(encoding.get_ids().iter().copied().zip(places).collect())
+}
+
 pub struct Words {
     file: Cow<'static, [u8]>,
     /// A signed byte for each token and dimension, and for each token the size of a step.
