@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use strum::IntoEnumIterator;
 
+use super::eval_checks::{Checks, Output};
 use super::output::{load_filter, print_json, printable, thread_pool};
 use crate::learn::corpus::Corpus;
 use crate::learn::evaluation::{
@@ -42,9 +43,19 @@ pub struct Args {
     explanations: bool,
     #[command(flatten)]
     explanation_options: super::eval_explanations::Args,
+    #[command(flatten)]
+    checks: Checks,
 }
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
+    if args.checks.is_asked_for() {
+        let (json, each) = (args.json, args.each);
+        return (args.checks).run(
+            args.corpus.spam_is_phishing,
+            Output { json, each },
+            settings,
+        );
+    }
     if !args.urls.is_empty() {
         return super::eval_url::run(&args.urls, args.json, settings);
     }
@@ -82,8 +93,16 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
                 .collect(),
         ));
     }
+    Ok(print_tables(&mut out, &tables, args.json)?)
+}
+
+pub fn print_tables(
+    out: &mut impl Write,
+    tables: &[(&str, Vec<Row>)],
+    json: bool,
+) -> io::Result<()> {
     for (title, rows) in tables.iter().filter(|(_, rows)| !rows.is_empty()) {
-        if args.json {
+        if json {
             #[derive(serde::Serialize)]
             struct Line<'a> {
                 table: &'a str,
@@ -91,15 +110,15 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
                 row: &'a Row,
             }
             rows.iter()
-                .try_for_each(|row| print_json(&mut out, &Line { table: title, row }))?;
+                .try_for_each(|row| print_json(out, &Line { table: title, row }))?;
         } else {
-            print_table(&mut out, title, rows)?;
+            print_table(out, title, rows)?;
         }
     }
-    if !args.json {
+    if !json {
         writeln!(out, "Brackets hold 95% intervals. Spam counts neither way.")?;
     }
-    Ok(out.flush()?)
+    out.flush()
 }
 
 fn print_table(out: &mut impl Write, title: &str, rows: &[Row]) -> io::Result<()> {

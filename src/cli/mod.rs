@@ -4,6 +4,7 @@ mod compare;
 mod desk;
 mod doctor;
 mod eval;
+mod eval_checks;
 mod eval_explanations;
 mod eval_noise;
 mod eval_url;
@@ -14,6 +15,7 @@ mod manual;
 mod model;
 mod output;
 mod owner;
+mod page;
 mod reload;
 mod scan;
 mod serve;
@@ -21,8 +23,10 @@ mod serve_reload;
 mod serve_systemd;
 pub mod setup;
 mod sidecar;
+mod sms;
 mod train;
 mod train_challenger;
+mod train_checks;
 mod train_transformer;
 mod train_url;
 mod url;
@@ -66,10 +70,14 @@ enum Command {
     Url(url::Args),
     /// Show what each finding, word and character added to one verdict
     Explain(explain::Args),
-    /// Train a model on labelled mail or links
+    /// Judge text messages
+    Sms(sms::Args),
+    /// Judge a saved web page, without fetching anything
+    Page(page::Args),
+    /// Train a model on labelled mail, links, text messages or pages
     #[command(subcommand)]
     Train(train::Model),
-    /// Measure the filter on labelled mail or links
+    /// Measure the filter on labelled mail, links, text messages or pages
     Eval(eval::Args),
     /// Train rival models on the same labelled mail or links, and measure them side by side
     Compare(Box<compare::Args>),
@@ -142,6 +150,8 @@ impl Cli {
             Command::Scan(args) => scan::run(&args, &settings),
             Command::Url(args) => url::run(&args, &settings),
             Command::Explain(args) => explain::run(&args, &settings),
+            Command::Sms(args) => sms::run(&args, &settings),
+            Command::Page(args) => page::run(&args, &settings),
             Command::Train(model) => train::run(model, &settings),
             Command::Eval(args) => eval::run(&args, &settings),
             Command::Compare(args) => compare::run(&args, &settings),

@@ -1,11 +1,13 @@
 //! What the commands that judge have in common: loading the filter, and printing its answers.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Read, Write};
 
+use anyhow::{Context, ensure};
 use serde::Serialize;
 
-use crate::filter::{Filter, Judgement, usable_version};
+use crate::filter::{Filter, Judgement, Verdict, usable_version};
 use crate::settings::Settings;
+use crate::store::decode_text;
 
 /// With the version of the models that the daemon uses.
 pub fn load_filter(settings: &Settings, offline: bool) -> anyhow::Result<Filter> {
@@ -75,6 +77,49 @@ impl Answer {
             None => Ok(()),
         }
     }
+}
+
+/// Judges each argument, and for a `-` each line of standard input, and prints the answers.
+pub fn judge_lines(
+    filter: &Filter,
+    arguments: &[String],
+    json: bool,
+    judge: impl Fn(&str) -> anyhow::Result<Judgement> + Send + Sync,
+) -> anyhow::Result<()> {
+    let mut lines = Vec::new();
+    for argument in arguments {
+        if argument == "-" {
+            let mut bytes = Vec::new();
+            io::stdin().read_to_end(&mut bytes)?;
+            let text = decode_text(&bytes).context("standard input")?;
+            let given = text.split(['\r', '\n']).map(str::trim);
+            lines.extend(given.filter(|line| !line.is_empty()).map(str::to_owned));
+        } else {
+            lines.push(argument.clone());
+        }
+    }
+    let (mut out, mut failures) = (BufWriter::new(io::stdout()), 0);
+    let answer = |source: String| Answer {
+        judgement: judge(&source)
+            .unwrap_or_else(|fault| Judgement::unchecked(format_args!("{fault:#}"))),
+        source,
+        position: None,
+        authentication_results: None,
+    };
+    let print = |answer: Answer| {
+        failures += usize::from(answer.judgement.verdict == Verdict::Unchecked);
+        Ok(answer.print(&mut out, json)?)
+    };
+    in_order(
+        filter.parallelism(),
+        lines.into_iter(),
+        String::len,
+        answer,
+        print,
+    )?;
+    out.flush()?;
+    ensure!(failures == 0, "{failures} could not be judged");
+    Ok(())
 }
 
 pub fn print_json(out: &mut impl Write, item: &impl Serialize) -> io::Result<()> {

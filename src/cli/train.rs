@@ -23,6 +23,10 @@ pub enum Model {
     Challenger(Box<super::train_challenger::Args>),
     /// The weights of the findings, from whole messages
     Fusion(Args<FusionTraining>),
+    /// The model for text messages
+    Sms(super::train_checks::SmsArgs),
+    /// The model for web pages
+    Page(super::train_checks::PageArgs),
 }
 
 #[derive(clap::Args)]
@@ -59,6 +63,8 @@ pub fn run(model: Model, settings: &Settings) -> anyhow::Result<()> {
         }
         Model::Challenger(args) => super::train_challenger::run(&args, settings),
         Model::Url(args) => super::train_url::run(args),
+        Model::Sms(args) => super::train_checks::sms(args),
+        Model::Page(args) => super::train_checks::page(&args),
         Model::Transformer(args) => {
             super::train_transformer::run(&args.corpus, &args.out, &args.options, settings)
         }

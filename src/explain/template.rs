@@ -138,7 +138,11 @@ fn reasons(subject: &str, tone: Tone, findings: &[(&Finding, f32)]) -> String {
     } else {
         why
     };
-    format!("This {subject} {why}. {}", advice(tone, reasons))
+    let advice = match (subject, tone) {
+        ("page", Tone::Warning) => "Don't type anything into it or open what it downloads.",
+        _ => advice(tone, reasons),
+    };
+    format!("This {subject} {why}. {advice}")
 }
 
 fn advice<'a>(tone: Tone, reasons: impl Iterator<Item = &'a Finding>) -> &'static str {
@@ -146,7 +150,7 @@ fn advice<'a>(tone: Tone, reasons: impl Iterator<Item = &'a Finding>) -> &'stati
         return "Check it by another route before you act on it.";
     }
     let mut specific = reasons.filter_map(|finding| match (finding.kind, finding.kind.family()) {
-        (Kind::CallbackNumber, _) => Some("Don't call its number."),
+        (Kind::CallbackNumber | Kind::NumberToCall, _) => Some("Don't call its number."),
         (Kind::GiftCardRequest | Kind::ChangedBankDetails, _) => {
             Some("Don't pay or change anything because of it.")
         }

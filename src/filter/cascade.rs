@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::link_risk::{scored_urls, worst_link};
+use super::on_demand::OnDemand;
 use super::{Context, ExplainedBy, Judgement, Scale, ScoredUrl, Scores, Verdict, WeighedFinding};
 use crate::explain::{self, Tone};
 use crate::mail::Message;
@@ -31,6 +32,7 @@ pub struct Filter {
     pub(super) transformer: Option<Transformer>,
     /// Where its models were read from.
     pub files: ModelSettings,
+    pub(super) on_demand: OnDemand,
     /// Why the neural models are not running, if they are not.
     pub missing: Option<RuntimeError>,
 }
@@ -75,6 +77,7 @@ impl Filter {
                 .map(|runtime| Transformer::load(&runtime, settings))
                 .transpose()?,
             files: settings.models.clone(),
+            on_demand: OnDemand::new(settings),
             missing,
         })
     }
@@ -267,7 +270,13 @@ impl Filter {
         Ok(None)
     }
 
-    pub fn conclude(
+    pub fn conclude(&self, subject: &str, examination: Examination) -> Judgement {
+        self.scale.conclude(subject, examination)
+    }
+}
+
+impl Scale {
+    pub(super) fn conclude(
         &self,
         subject: &str,
         Examination {
@@ -276,11 +285,11 @@ impl Filter {
             urls,
         }: Examination,
     ) -> Judgement {
-        let (verdict, log_odds) = self.scale.weigh(&evidence);
+        let (verdict, log_odds) = self.weigh(&evidence);
         let weighed = evidence.findings.into_iter().map(|finding| WeighedFinding {
             kind: finding.kind,
             detail: explain::detail(&finding),
-            weight: self.scale.fusion.share(&finding, evidence.lure),
+            weight: self.fusion.share(&finding, evidence.lure),
             finding,
         });
         let mut findings: Vec<_> = weighed.collect();

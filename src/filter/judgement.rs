@@ -57,6 +57,8 @@ pub struct Scores {
     /// The worst link's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<f32>,
 }
 
 impl Judgement {

@@ -133,7 +133,7 @@ impl Filter {
     }
 }
 
-fn home_page(link: &Url) -> Url {
+pub(super) fn home_page(link: &Url) -> Url {
     link.join("/").unwrap_or_else(|_| link.clone())
 }
 

@@ -12,11 +12,14 @@ mod link_risk;
 mod lists;
 mod loaded;
 mod memory;
+mod on_demand;
+mod page;
 mod policy;
 mod service;
 mod service_mail;
 mod service_reports;
 mod service_workers;
+mod sms;
 mod verdict;
 
 pub use authenticate::{Authenticated, Authenticator};

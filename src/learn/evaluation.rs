@@ -77,11 +77,12 @@ pub struct Row {
 }
 
 /// One message reduced to what a table needs.
-struct Point<'a> {
-    groups: [&'a str; 2],
-    label: Label,
-    verdict: Verdict,
-    score: f32,
+pub struct Point<'a> {
+    /// Its source, and the total that it counts towards.
+    pub groups: [&'a str; 2],
+    pub label: Label,
+    pub verdict: Verdict,
+    pub score: f32,
 }
 
 pub fn whole_filter(outcomes: &[Outcome]) -> Vec<Row> {
@@ -147,7 +148,7 @@ pub fn without_family(filter: &Filter, outcomes: &[Outcome], family: Family) -> 
     }))
 }
 
-fn rows<'a>(points: impl Iterator<Item = Point<'a>>) -> Vec<Row> {
+pub fn rows<'a>(points: impl Iterator<Item = Point<'a>>) -> Vec<Row> {
     let points: Vec<Point> = points.collect();
     let genuine: Vec<f32> = points
         .iter()

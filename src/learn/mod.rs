@@ -9,6 +9,7 @@ pub mod evaluation;
 pub mod evasions;
 pub mod examples;
 pub mod faithfulness;
+pub mod folds;
 pub mod fusion;
 mod gradients;
 pub mod metrics;

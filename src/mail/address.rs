@@ -51,6 +51,13 @@ impl Domain {
         })
     }
 
+    /// Whether the name is under an ending that a state keeps for itself, such as `gov.uk`.
+    pub fn is_governments(&self) -> bool {
+        let ending = psl::suffix_str(&self.0).unwrap_or_default();
+        let is_reserved = |label| matches!(label, "gov" | "govt" | "gob" | "gouv" | "mil");
+        ending.split('.').any(is_reserved)
+    }
+
     /// This name, then each parent: `a.b.c`, `b.c`, `c`.
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
         std::iter::successors(Some(self.as_str()), |name| Some(name.split_once('.')?.1))

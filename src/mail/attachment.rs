@@ -77,6 +77,8 @@ pub enum Feature {
     Obfuscation,
     /// A page that assembles a file to download.
     Smuggling,
+    /// A page with a form, and a script that writes to a chat bot.
+    Exfiltration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -61,6 +61,11 @@ pub enum OddLink {
 impl Link {
     /// Reads a URL as a person types it, with or without a scheme, and unwraps it.
     pub fn parse(typed: &str) -> Option<Self> {
+        Self::parse_as_is(typed).map(|link| Self::to(link.url))
+    }
+
+    /// The same without unwrapping, for the address that a page is at.
+    pub fn parse_as_is(typed: &str) -> Option<Self> {
         let typed = without_invisible(typed.trim().trim_matches(['<', '>', '"']));
         let has_port = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
         let url = match scheme(&typed) {
@@ -71,11 +76,15 @@ impl Link {
         let is_one_word = url.domain().is_some_and(|host| !host.contains('.'));
         // A browser would read "42" or "01.03.2020" as an IP address; a person would not.
         let is_number = url.domain().is_none() && !typed.contains(url.host_str()?);
-        (typed.contains("://") || !(is_one_word || is_number)).then(|| Self::to(url))
+        (typed.contains("://") || !(is_one_word || is_number)).then(|| Self::at(url, None))
     }
 
     fn to(url: Url) -> Self {
         let (url, redirector) = unwrap(url);
+        Self::at(url, redirector)
+    }
+
+    fn at(url: Url, redirector: Option<Domain>) -> Self {
         Self {
             domain: Domain::of(&url),
             url,

@@ -149,13 +149,16 @@ impl Fusion {
     }
 
     pub fn load(settings: &ModelSettings) -> anyhow::Result<Self> {
-        let fusion: Self =
-            toml::from_slice(&FUSION_FILE.read(settings)?).context(FUSION_FILE.name)?;
+        Self::load_file(&FUSION_FILE, settings)
+    }
+
+    pub fn load_file(file: &ModelFile, settings: &ModelSettings) -> anyhow::Result<Self> {
+        let fusion: Self = toml::from_slice(&file.read(settings)?).context(file.name)?;
         let version = fusion.version;
         ensure!(
             version == VERSION,
             "{}: format version {version}; this release reads {VERSION}",
-            FUSION_FILE.name
+            file.name
         );
         let weights = fusion
             .weights
@@ -164,7 +167,7 @@ impl Fusion {
         ensure!(
             weights.chain([fusion.bias]).all(f32::is_finite),
             "{}: a weight is not a number",
-            FUSION_FILE.name
+            file.name
         );
         Ok(fusion)
     }

@@ -104,6 +104,7 @@ fn kind_of(feature: Feature, file: &Attachment, is_packed: bool) -> Option<Kind>
         (Feature::Redirect, _) => Kind::RedirectingAttachment,
         (Feature::Obfuscation, _) => Kind::ObfuscatedAttachment,
         (Feature::Smuggling, _) => Kind::SmuggledFile,
+        (Feature::Exfiltration, _) => Kind::SendsToBot,
         (Feature::MostlyScript, Format::Svg) => Kind::ScriptedSvg,
         (Feature::Interactive, Format::Html) if !is_packed && !is_body_fragment(&file.name) => {
             Kind::HtmlAttachment

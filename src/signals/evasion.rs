@@ -25,7 +25,7 @@ fn exceeded(case: &Case) -> Option<Finding> {
     Some(Finding::new(Kind::LimitExceeded).with(Slot::Limit, limit))
 }
 
-fn disguised(case: &Case) -> Option<Finding> {
+pub(super) fn disguised(case: &Case) -> Option<Finding> {
     let disguise = case.message.disguise;
     let is_letter = |word: &String| word.len() == 1 && word.as_bytes()[0].is_ascii_alphabetic();
     let is_spaced_out = case

@@ -43,6 +43,11 @@ impl Finding {
         }
     }
 
+    /// A model's opinion, from 1 for the first kind to -1 for the second.
+    pub fn either([against, in_favour]: [Kind; 2], opinion: f32) -> Self {
+        Self::new(if opinion > 0.0 { against } else { in_favour }).scaled(opinion.abs().min(1.0))
+    }
+
     pub fn with(mut self, slot: Slot, text: impl ToString) -> Self {
         self.slots.push((slot, text.to_string()));
         self

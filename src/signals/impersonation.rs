@@ -144,7 +144,7 @@ fn is_named_in_content(case: &Case, brand: BrandId) -> bool {
     names(&case.subject_words) || names(&letterhead(case)) || copyright_holder(case) == Some(brand)
 }
 
-fn copyright_holder(case: &Case) -> Option<BrandId> {
+pub(super) fn copyright_holder(case: &Case) -> Option<BrandId> {
     let text = &case.message.text;
     let notice = &text[text.rfind('©')?..];
     let words = words(&notice[..notice.floor_char_boundary(COPYRIGHT_BYTES)]);
@@ -259,7 +259,7 @@ fn lookalike_sender(case: &Case) -> Option<Finding> {
     (!is_coincidence).then(|| about_brand(Kind::LookalikeSender, brand, case).scaled(strength))
 }
 
-fn lookalike_link(case: &Case) -> Option<Finding> {
+pub(super) fn lookalike_link(case: &Case) -> Option<Finding> {
     let mut seen = FxHashSet::default();
     let candidates = case.offered_links().filter(|link| {
         matches!(

@@ -78,6 +78,10 @@ kinds! {
     Wording {
         PhishingWording Hint 4.2, 0.0 "is worded like phishing";
         OrdinaryWording Credit -1.2, 0.0 "is worded like ordinary mail";
+        OrdinaryText Credit -3.5, 0.0 "is worded like an ordinary text";
+        PhishingBuild Hint 1.2, 1.0 "is built like phishing pages";
+        OrdinaryBuild Credit -2.0, 0.0 "is built like an ordinary page";
+        AsksForSecret Hint 0.8, 0.0 "asks for a password, a card or the key to a wallet";
         Overloaded Hint 0.0, 0.0 "was read by the quicker text model alone, because the filter was overloaded";
         AsksToSignIn Hint 0.8, 0.0 "asks you to sign in or confirm something";
         AsksToPay Hint 0.6, 0.0 "asks for a payment or payment details";
@@ -113,6 +117,9 @@ kinds! {
         ProtectedName Impersonation 3.6, 2.4 "uses the name of {name} but comes from outside, from {sender}";
         PosesAsOwnDomain Impersonation 1.6, 2.6 "speaks as {brand} but comes from outside, from {sender}";
         PosesAsOffice Deception 0.3, 1.5 "signs as {name} but comes from outside, from {sender}";
+        BrandLinksElsewhere Impersonation 2.0, 2.5 "names {brand} but links to {target}";
+        PageWearsBrand Impersonation 1.5, 4.5 "presents itself as {brand} but is at {target}";
+        LookalikePage Impersonation 2.5, 2.5 "is at {target}, which resembles {brand}";
     }
 
     Links {
@@ -137,6 +144,15 @@ kinds! {
         BrokenLink Hint 0.3, 0.5 "has a link that is not a valid address";
         PasswordForm Impersonation 4.0, 2.5 "has a form that asks for a password";
         FormInBody Deception 0.6, 1.6 "has a form that sends what you type to {target}";
+        UnknownLink Deception 1.0, 1.0 "links to {target}, which is no known site";
+        CodedLink Deception 1.6, 0.0 "links to a bare code at {target}, a site that it does not name";
+        AbusedEnding Deception 1.8, 1.0 "links to {target}, under an ending that phishing favours";
+        RiskyAddress Hint 2.0, 2.0 "has an address that looks like phishing";
+        OrdinaryAddress Credit -2.0, 0.0 "has an ordinary-looking address";
+        PageOnSharedHost Deception 0.3, 1.5 "is at {target}, where anyone can put up a page";
+        PageAtBareAddress Deception 0.5, 2.0 "is at a bare network address, {target}";
+        PageUnderAbusedEnding Hint 0.5, 1.0 "is at {target}, under an ending that phishing favours";
+        PageAmongSoftware Deception 0.5, 2.5 "lies among the program files of {target}, as on a site that was broken into";
     }
 
     Requests {
@@ -146,6 +162,8 @@ kinds! {
         ChangedBankDetails Impersonation 1.6, 2.4 "is about a change of bank details";
         UnverifiableFavour Hint 1.1, 1.5 "comes from outside and presses you for a favour or a transfer";
         WalletLure Hint 0.6, 1.2 "is about a crypto wallet but comes from no known provider";
+        NumberToCall Deception 0.3, 1.7 "gives a number to call, with nothing to show whose it is";
+        SendsToBot Deception 4.0, 2.0 "has a password form whose script writes to a chat bot";
     }
 
     Evasion {
@@ -156,6 +174,8 @@ kinds! {
         Wordless Hint 0.6, 0.0 "has a picture or a file and hardly any text";
         RandomTag Hint 0.8, 0.8 "has random letters in its subject or its sender's name";
         AddressAsName Hint 0.6, 1.0 "calls you by your address instead of your name";
+        HiddenScript Deception 0.8, 1.2 "has a script that hides what it does";
+        HiddenDownload Deception 5.5, 0.0 "unpacks a hidden download";
     }
 
     Attachments {
@@ -191,6 +211,8 @@ kinds! {
         TestString Convicts 8.0, 0.0 "holds the string that this filter always treats as phishing";
         ConfirmedLegitimate Acquits -8.0, 0.0 "matches mail that an analyst found to be genuine";
         LinkSeenInPhishing Warns 2.0, 1.0 "links to a page at {target} that recent phishing linked to";
+        BlacklistedPage Convicts 8.0, 0.0 "is on the blacklist";
+        PageSeenInPhishing Warns 2.0, 1.0 "was linked to by recent phishing";
         AllowedSender Acquits -8.0, 0.0 "really comes from a sender at {sender} who is on the allow list";
     }
 
@@ -201,5 +223,8 @@ kinds! {
         Conversation Credit -2.0, 0.0 "is marked as a reply or a mailing-list post";
         Newsletter Credit -1.2, -1.2 "has the length and the many links of a newsletter";
         DeliveryReport Credit -2.5, -1.5 "is a mail server's delivery report";
+        KnownLink Credit -6.0, 0.0 "links only to known sites, such as {target}";
+        KnownSite Credit -3.0, 0.0 "is at {target}, a known site";
+        NamesItsSite Credit -1.5, -1.0 "goes by the name of its own site, {target}";
     }
 }

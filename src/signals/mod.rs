@@ -14,9 +14,11 @@ mod impersonation;
 mod kind;
 mod knowledge;
 mod links;
+mod page;
 mod requests;
 mod sender;
 mod services;
+mod sms;
 mod spelling;
 mod test_string;
 
@@ -27,7 +29,9 @@ pub use case_links::{CaseLink, Owner};
 pub use finding::*;
 pub use kind::*;
 pub use knowledge::Knowledge;
+pub use page::*;
 pub use services::{Service, Services};
+pub use sms::*;
 pub use test_string::{TEST_STRING, is_test};
 
 /// What the signals find in a message, less what [`find_by_risk`] does.

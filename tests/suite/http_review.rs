@@ -117,6 +117,8 @@ fn every_operation_needs_a_token_and_answers_as_it_is_described() {
             call(probe, none, b"");
         }
         call("POST /v1/url", none, br#"{"url": "https://a.example/"}"#);
+        call("POST /v1/sms", none, br#"{"text": "See a.example/x"}"#);
+        call("POST /v1/page?url=https://a.example/", none, b"<p>Hello");
         assert_eq!(
             call("GET /v1/summary?step=hour", none, b"")["total"]["phishing"],
             1

@@ -66,20 +66,35 @@ impl FromRequest<Arc<Site>> for Mail {
     type Rejection = Problem;
 
     async fn from_request(request: Request, site: &Arc<Site>) -> Result<Self, Problem> {
-        const HOW: &str =
-            "send the message itself as the body, as with curl --data-binary @mail.eml";
-        let declared = text(request.headers(), CONTENT_TYPE).unwrap_or_default();
-        let wrappers = ["multipart/form-data", "application/json"];
-        if wrappers.iter().any(|it| declared.starts_with(it)) {
-            return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, HOW));
-        }
-        let (mut chunks, mut raw) = (Chunks::of(request), RawMessage::default());
-        while let Some(chunk) = chunks.next().await? {
-            site.service.receive(&mut raw, &chunk).await;
-        }
-        if raw.is_whole() && raw.bytes().is_empty() {
-            return Err(Problem::bad_request(format!("the body is empty: {HOW}")));
-        }
-        Ok(Self(raw))
+        let how = "send the message itself as the body, as with curl --data-binary @mail.eml";
+        file(request, site, how).await.map(Self)
     }
+}
+
+/// A body that is a saved web page.
+pub struct Html(pub RawMessage);
+
+impl FromRequest<Arc<Site>> for Html {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, site: &Arc<Site>) -> Result<Self, Problem> {
+        let how = "send the page itself as the body, as with curl --data-binary @page.html";
+        file(request, site, how).await.map(Self)
+    }
+}
+
+async fn file(request: Request, site: &Site, how: &str) -> Result<RawMessage, Problem> {
+    let declared = text(request.headers(), CONTENT_TYPE).unwrap_or_default();
+    let wrappers = ["multipart/form-data", "application/json"];
+    if wrappers.iter().any(|it| declared.starts_with(it)) {
+        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, how));
+    }
+    let (mut chunks, mut raw) = (Chunks::of(request), RawMessage::default());
+    while let Some(chunk) = chunks.next().await? {
+        site.service.receive(&mut raw, &chunk).await;
+    }
+    if raw.is_whole() && raw.bytes().is_empty() {
+        return Err(Problem::bad_request(format!("the body is empty: {how}")));
+    }
+    Ok(raw)
 }

@@ -18,7 +18,7 @@ pub const LOOK_UPS: [&str; 8] = [
     "google_index",
     "page_rank",
 ];
-const LABEL_COLUMNS: [&str; 4] = ["status", "label", "class", "verdict"];
+pub(super) const LABEL_COLUMNS: [&str; 4] = ["status", "label", "class", "verdict"];
 
 pub struct PageTable {
     /// The names of the features, in lower case.

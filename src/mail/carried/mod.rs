@@ -2,7 +2,7 @@
 
 mod archive;
 mod calendar;
-mod format;
+pub(super) mod format;
 mod inspect;
 mod name;
 mod office;
@@ -83,7 +83,7 @@ impl Opener {
         LinkList::adopt(message, self.found.links);
     }
 
-    fn glance(&mut self, file: File<'_>, depth: usize) -> Attachment {
+    pub(super) fn glance(&mut self, file: File<'_>, depth: usize) -> Attachment {
         let mut attachment = name::describe(file.name, file.bytes.clone(), file.media_type);
         let text = || encoding::text(&file.bytes, format::charset(&file.bytes).or(file.charset));
         match attachment.format {

@@ -37,6 +37,12 @@ const SAVERS: &[&str] = &[
     "mssaveblob",
     ".download=",
 ];
+/// Kits that have no server of their own post what they catch to these.
+const CHAT_BOTS: &[&str] = &[
+    "api.telegram.org",
+    "discord.com/api/webhooks",
+    "discordapp.com/api/webhooks",
+];
 const DROPPERS: &[&str] = &[
     "activexobject",
     "wscript.shell",
@@ -69,6 +75,10 @@ pub fn read(opener: &mut Opener, attachment: &mut Attachment, html: &str, depth:
         page.refreshes || is_hand_made && calls(REDIRECTS),
     );
     attachment.note(Feature::Obfuscation, is_hand_made && calls(UNPACKERS));
+    attachment.note(
+        Feature::Exfiltration,
+        page.form == Some(Form::Password) && calls(CHAT_BOTS),
+    );
     if is_hand_made {
         opener.add_written_links(
             attachment,

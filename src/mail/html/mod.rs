@@ -4,6 +4,7 @@ mod cascade;
 mod color;
 mod elements;
 mod embedded;
+mod markup;
 mod render;
 mod sheet;
 mod sketch;
@@ -16,6 +17,7 @@ use std::ops::Range;
 use super::{Form, LinkPlace};
 use cascade::Cascade;
 pub use color::shade;
+pub use markup::{Element, Field, Markup};
 use render::Renderer;
 pub use sketch::Sketch;
 

@@ -1,11 +1,16 @@
-//! Hands html5gum's tokens to the renderer, reusing one set of buffers.
+//! Hands html5gum's tokens to a reader, reusing one set of buffers.
 
 use std::convert::Infallible;
 
 use html5gum::{Emitter, Error, Reader, State, Tokenizer};
 use memchr::{memchr, memchr2, memchr3};
 
-use super::render::Renderer;
+pub trait Sink {
+    fn text(&mut self, text: &[u8]);
+    /// Returns the tokeniser's next state, if the element holds no markup.
+    fn start_tag(&mut self, tag: &Tag) -> Option<State>;
+    fn end_tag(&mut self, name: &[u8]);
+}
 
 #[derive(Default)]
 pub struct Tag {
@@ -38,9 +43,9 @@ impl Tag {
     }
 }
 
-pub fn feed(html: &str, renderer: &mut Renderer) {
+pub fn feed(html: &str, sink: &mut impl Sink) {
     let relay = Relay {
-        renderer,
+        sink,
         tag: Tag::default(),
         is_end_tag: false,
         raw_text_element: Vec::new(),
@@ -91,14 +96,14 @@ impl Reader for Source<'_> {
     }
 }
 
-struct Relay<'a> {
-    renderer: &'a mut Renderer,
+struct Relay<'a, S> {
+    sink: &'a mut S,
     tag: Tag,
     is_end_tag: bool,
     raw_text_element: Vec<u8>,
 }
 
-impl Relay<'_> {
+impl<S> Relay<'_, S> {
     fn begin_tag(&mut self, is_end_tag: bool) {
         self.is_end_tag = is_end_tag;
         self.tag.is_self_closing = false;
@@ -108,11 +113,11 @@ impl Relay<'_> {
     }
 }
 
-impl Emitter for Relay<'_> {
+impl<S: Sink> Emitter for Relay<'_, S> {
     type Token = Infallible;
 
     fn emit_string(&mut self, text: &[u8]) {
-        self.renderer.text(text);
+        self.sink.text(text);
     }
 
     fn init_start_tag(&mut self) {
@@ -150,10 +155,10 @@ impl Emitter for Relay<'_> {
 
     fn emit_current_tag(&mut self) -> Option<State> {
         if self.is_end_tag {
-            self.renderer.end_tag(&self.tag.name);
+            self.sink.end_tag(&self.tag.name);
             return None;
         }
-        let state = self.renderer.start_tag(&self.tag)?;
+        let state = self.sink.start_tag(&self.tag)?;
         self.raw_text_element.clone_from(&self.tag.name);
         Some(state)
     }

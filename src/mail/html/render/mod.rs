@@ -11,7 +11,7 @@ use super::elements::{Context, Layout, Name, OpenElements};
 use super::sketch::{FEWEST_MARKS, Sketch};
 
 use super::Page;
-use super::tokens::Tag;
+use super::tokens::{Sink, Tag};
 use super::words::{push_words, separate};
 use crate::mail::LinkPlace;
 use crate::mail::encoding::utf8;
@@ -83,8 +83,10 @@ impl Renderer {
             self.has_long_row && self.cells > FEWEST_MARKS || Sketch::has_blocks(&self.page.text);
         self.page
     }
+}
 
-    pub fn text(&mut self, text: &[u8]) {
+impl Sink for Renderer {
+    fn text(&mut self, text: &[u8]) {
         if self.raw_text.is_some() {
             return self.raw_content.extend_from_slice(text);
         }
@@ -119,8 +121,7 @@ impl Renderer {
         }
     }
 
-    /// Returns the tokeniser's next state, if the element holds no markup.
-    pub fn start_tag(&mut self, tag: &Tag) -> Option<State> {
+    fn start_tag(&mut self, tag: &Tag) -> Option<State> {
         let (raw_text, state) = match tag.name.as_slice() {
             b"style" => (RawText::Css, State::RawText),
             b"script" => {
@@ -151,21 +152,7 @@ impl Renderer {
         Some(state)
     }
 
-    fn end_raw_text(&mut self) {
-        match self.raw_text.take() {
-            Some(RawText::Css) => {
-                let rules = self.cascade.sheet.rules;
-                self.cascade.sheet.add(&self.raw_content);
-                self.is_sheet_late |=
-                    self.cascade.sheet.rules > rules && self.visible.len() + self.hidden.len() > 0;
-            }
-            Some(RawText::Script) => self.page.add_script(&self.raw_content),
-            _ => {}
-        }
-        self.raw_content.clear();
-    }
-
-    pub fn end_tag(&mut self, name: &[u8]) {
+    fn end_tag(&mut self, name: &[u8]) {
         self.end_raw_text();
         self.is_foreign &= name != b"svg";
         if matches!(name, b"body" | b"html") {
@@ -178,6 +165,22 @@ impl Renderer {
         if matches!(name, b"a" | b"text:a") || self.anchor.as_ref().is_some_and(left_cell) {
             self.end_anchor();
         }
+    }
+}
+
+impl Renderer {
+    fn end_raw_text(&mut self) {
+        match self.raw_text.take() {
+            Some(RawText::Css) => {
+                let rules = self.cascade.sheet.rules;
+                self.cascade.sheet.add(&self.raw_content);
+                self.is_sheet_late |=
+                    self.cascade.sheet.rules > rules && self.visible.len() + self.hidden.len() > 0;
+            }
+            Some(RawText::Script) => self.page.add_script(&self.raw_content),
+            _ => {}
+        }
+        self.raw_content.clear();
     }
 
     fn open(&mut self, tag: &Tag) {
