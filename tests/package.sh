@@ -88,6 +88,7 @@ check 'systemctl restart phishweir'
 expect 'found 1 fault' '! phishweir doctor'
 check "$(in_debian '! phishweir doctor 2>&1' | sed -n 's/^ *fix: \(postconf .*\)/\1/p')"
 expect 'caught the test message' 'phishweir doctor'
+expect 'fix: sudo phishweir doctor' '! runuser -u nobody phishweir doctor'
 delivered 'X-Phishweir-Verdict: phishing' <"$fixtures/delivery/phishing.eml"
 delivered 'X-Phishweir-Verdict: clean' <"$fixtures/delivery/genuine.eml"
 delivered 'qr_code_link' <"$fixtures/mail/phishing/qr-pdf-picture.eml"

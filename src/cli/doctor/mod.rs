@@ -8,6 +8,7 @@ mod postfix_config;
 mod report;
 mod running;
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use super::owner::become_owner_of;
@@ -24,6 +25,11 @@ pub struct Args {
 pub fn run(args: &Args, file: Option<&Path>) -> anyhow::Result<()> {
     let mut report = Report::new(args.json);
     match load_as_service(file) {
+        // Every check of the state would fail, and suggest a fix that does harm.
+        Ok(settings) if is_closed(&settings.state_dir) => {
+            let text = format!("{} is closed to this user", settings.state_dir.display());
+            report.fault(Topic::Store, text, "sudo phishweir doctor");
+        }
         Ok(settings) => examine(&settings, file, &mut report)?,
         Err(error) => {
             let fix = "correct that; nothing else can be checked until the settings load";
@@ -31,6 +37,10 @@ pub fn run(args: &Args, file: Option<&Path>) -> anyhow::Result<()> {
         }
     }
     report.close()
+}
+
+fn is_closed(folder: &Path) -> bool {
+    (folder.read_dir()).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
 fn load_as_service(file: Option<&Path>) -> anyhow::Result<Settings> {

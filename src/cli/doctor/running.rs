@@ -18,8 +18,7 @@ pub fn daemon(settings: &Settings, report: &mut Report) -> Option<Status> {
             return None;
         }
         Err(error) => {
-            let fix = format!("run this as root; if you did: {RESTART}");
-            report.fault(Topic::Daemon, error, fix);
+            report.fault(Topic::Daemon, error, RESTART);
             return None;
         }
     };
