@@ -91,7 +91,7 @@ expect 'caught the test message' 'phishweir doctor'
 expect 'fix: sudo phishweir doctor' '! runuser -u nobody phishweir doctor'
 delivered 'X-Phishweir-Verdict: phishing' <"$fixtures/delivery/phishing.eml"
 delivered 'X-Phishweir-Verdict: clean' <"$fixtures/delivery/genuine.eml"
-delivered 'qr_code_link' <"$fixtures/mail/phishing/qr-pdf-picture.eml"
+delivered 'qr_code_link' <"$fixtures/delivery/picture.eml"
 
 echo Reloading
 before=$(daemon)

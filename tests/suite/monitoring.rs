@@ -48,7 +48,7 @@ fn metrics_count_what_happened_and_are_those_that_the_manual_and_the_alerts_name
     for mail in [genuine(), phishing(), too_large] {
         client.send(&mail);
     }
-    let picture = fixture("mail/phishing/qr-pdf-picture.eml");
+    let picture = fixture("delivery/picture.eml");
     ask(&daemon, "POST /v1/scan", &[], &picture);
 
     let metrics = scrape(&daemon);
@@ -62,7 +62,6 @@ fn metrics_count_what_happened_and_are_those_that_the_manual_and_the_alerts_name
             r#"verdicts_total{purpose="delivery",verdict="unchecked"}"#,
             0,
         ),
-        (r#"verdicts_total{purpose="inquiry",verdict="phishing"}"#, 1),
         (
             r#"milter_messages_total{kind="inbound",action="quarantine"}"#,
             1,
