@@ -3,7 +3,8 @@
 use super::Verdict;
 use crate::mail::Notice;
 
-/// The message with a banner. `None` if it is to stay as it is: not flagged, signed or encrypted.
+/// The message with a banner. `None` if it is to stay as it is: unflagged, signed, encrypted, or
+/// with a broken header.
 pub fn with_banner(raw: &[u8], verdict: Verdict, explanation: &str) -> Option<Vec<u8>> {
     notice(verdict, explanation)?.put_on(raw)
 }

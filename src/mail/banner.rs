@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::banner_text::{Encoding, Notice};
 use super::limits::MAX_PARTS;
-use super::mime::{Part, first_line};
+use super::mime::{Part, field_name, first_line};
 use super::split_header;
 
 /// The fields that describe a message's body, and so go with it into a part.
@@ -30,7 +30,7 @@ const PGP_LINES: [&[u8]; 2] = [
 type Opening<'a> = (&'a [u8], Vec<u8>);
 
 impl Notice<'_> {
-    /// `None` for signed or encrypted mail.
+    /// `None` for signed or encrypted mail, and for a header too broken to add to.
     pub fn put_on(&self, raw: &[u8]) -> Option<Vec<u8>> {
         if is_sealed(&Part::parse(raw), 0, &mut 0) {
             return None;
@@ -115,7 +115,10 @@ impl Notice<'_> {
     /// `None` if the header is too odd to add to.
     fn wrap(&self, raw: &[u8]) -> Option<Vec<u8>> {
         let (end, (header, body)) = (line_end(raw), split_header(raw));
-        if body.is_empty() && !header.ends_with(b"\n") {
+        // Mail programs differ on whether a header goes on after a line that is no field.
+        let is_stray = |line: &[u8]| !matches!(line[0], b' ' | b'\t') && field_name(line).is_none();
+        let mut lines = header.split_inclusive(|&byte| byte == b'\n');
+        if lines.any(is_stray) || body.is_empty() && !header.ends_with(b"\n") {
             return None;
         }
         let (kept, moved) = sort_fields(header);

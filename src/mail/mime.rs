@@ -169,7 +169,7 @@ pub fn first_line(bytes: &[u8]) -> &[u8] {
 }
 
 /// The name that opens a header line, and the position of its colon.
-fn field_name(line: &[u8]) -> Option<(&[u8], usize)> {
+pub fn field_name(line: &[u8]) -> Option<(&[u8], usize)> {
     let colon = memchr(b':', line)?;
     let name = line[..colon].trim_ascii_end();
     let is_name = !name.is_empty() && name.iter().all(|b| b.is_ascii_graphic() && *b != b'<');

@@ -193,6 +193,12 @@ fn signed_encrypted_and_unflagged_mail_is_left_alone() {
 }
 
 #[test]
+fn a_header_that_runs_into_the_body_is_left_alone() {
+    let body = multipart("mixed", &[part("text/plain", "Hi")]).replacen("\n\n", "\n", 1);
+    assert_eq!(with_banner(&mail(&body), Verdict::Phishing, WHY), None);
+}
+
+#[test]
 fn only_the_very_banner_is_taken_off() {
     for body in [part("text/plain", "Hi"), encoded("image/png", "x")] {
         let marked = marked(&mail(&body), WHY);
@@ -256,7 +262,7 @@ fn damaged_mail_loses_no_line() {
             );
         }
     }
-    assert!(with_banners > 1900, "{with_banners}");
+    assert!(with_banners > 1000, "{with_banners}");
 }
 
 #[test]
