@@ -15,7 +15,7 @@ const LIME_NEIGHBOURS: usize = 1000;
 /// In cosine distance.
 const LIME_KERNEL_WIDTH: f32 = 0.25;
 const PARTITION_READINGS: usize = 500;
-const GRADIENT_STEPS: usize = 32;
+const GRADIENT_STEPS: usize = 16;
 /// Mail waits for the transformer while it reads a batch.
 const BATCH: usize = 32;
 
@@ -103,8 +103,8 @@ pub struct Slope {
 
 /// The networks as training knows them: ONNX Runtime gives no gradients.
 pub trait Gradients {
-    /// The transformer's slope with its word vectors shrunk to each of `scales`. The input that
-    /// the gradient multiplies is the whole vector.
+    /// The transformer's slope at each of `scales` of the way from the average word to the
+    /// passage's words. The input that the gradient multiplies is the whole way.
     fn of_passage(&self, passage: &str, scales: &[f32]) -> anyhow::Result<Vec<Slope>>;
 
     fn of_link(&self, link: &Url) -> anyhow::Result<Slope>;
@@ -178,7 +178,7 @@ impl<'a> Attributor<'a> {
         }
     }
 
-    /// The midpoint rule, on the straight path from word vectors of zero.
+    /// The midpoint rule, on the straight path from a passage of average words.
     fn integrate(&self, passage: &str, words: &[&str]) -> anyhow::Result<(f32, Vec<f32>)> {
         let steps = GRADIENT_STEPS as f32;
         let midpoints = (0..GRADIENT_STEPS).map(|step| (step as f32 + 0.5) / steps);
