@@ -73,7 +73,7 @@ done
 expect 'phishweir phishweir 700' "stat -c '%U %G %a' /proc/$(daemon)/task /var/lib/phishweir"
 expect 'Seccomp:	2' "cat /proc/$(daemon)/status"
 expect /usr/lib/phishweir/libonnxruntime.so "cat /proc/$(daemon)/maps"
-expect 'ONNX Runtime is ready' 'phishweir setup'
+expect 'ONNX Runtime is ready' 'PHISHWEIR_EXPLAINER__ENABLED=false phishweir setup'
 expect 'phishweir\-quarantine\-release' 'zcat /usr/share/man/man1/phishweir-quarantine-release.1.gz'
 expect '_phishweir' '. /usr/share/bash-completion/completions/phishweir && complete -p phishweir'
 expect 'Microsoft' 'zcat /usr/share/doc/phishweir/licences-onnxruntime.gz'

@@ -27,6 +27,7 @@ mod sms;
 mod train;
 mod train_challenger;
 mod train_checks;
+mod train_explainer;
 mod train_transformer;
 mod train_url;
 mod url;

@@ -15,6 +15,7 @@ use tracing_subscriber::prelude::*;
 
 use super::serve_reload::Reloader;
 use super::serve_systemd::{feed_watchdog, tell};
+use crate::explain::Writer;
 use crate::filter::{Desk, Loaded, Memory, Service, usable_version};
 use crate::gateways::imap::{Guard, Shared};
 use crate::gateways::milter::Milter;
@@ -37,6 +38,9 @@ pub fn run(settings: &Settings, file: Option<&Path>) -> anyhow::Result<()> {
     let loaded = Loaded::new(settings, usable_version(settings, warn))?;
     if let Some(missing) = &loaded.filter.missing {
         tracing::warn!("filtering without the URL model and the transformer: {missing}");
+    }
+    if let Some(missing) = loaded.filter.writer.as_ref().and_then(Writer::missing) {
+        tracing::warn!("rare combinations of findings are explained from templates: {missing}");
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()

@@ -21,9 +21,10 @@ const SETTLE: Duration = Duration::from_millis(100);
 /// For changes that no event names: a network disk, a swapped link, a folder that is new.
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// The other sections are read once.
-const RELOADED: [&str; 8] = [
+const RELOADED: [&str; 9] = [
     "actions",
     "drills",
+    "explainer",
     "imap",
     "models",
     "protect",

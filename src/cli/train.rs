@@ -27,6 +27,8 @@ pub enum Model {
     Sms(super::train_checks::SmsArgs),
     /// The model for web pages
     Page(super::train_checks::PageArgs),
+    /// The adapter with which Flan-T5 writes explanations, and its shipped sentences
+    Explainer(super::train_explainer::Args),
 }
 
 #[derive(clap::Args)]
@@ -62,6 +64,7 @@ pub fn run(model: Model, settings: &Settings) -> anyhow::Result<()> {
             write_model(&args.out, NGRAM_FILE.name, model.as_bytes())
         }
         Model::Challenger(args) => super::train_challenger::run(&args, settings),
+        Model::Explainer(args) => super::train_explainer::run(&args, settings),
         Model::Url(args) => super::train_url::run(args),
         Model::Sms(args) => super::train_checks::sms(args),
         Model::Page(args) => super::train_checks::page(&args),

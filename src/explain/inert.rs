@@ -12,7 +12,7 @@ pub fn inert(text: &str) -> String {
         }
         let (inner, end) = word.split_at(word.trim_end_matches(['.', ':']).len());
         let mut done = 0;
-        for (at, mark) in inner.match_indices(['.', '。', ':']) {
+        for (at, mark) in inner.match_indices(['.', '。', '．', '｡', ':']) {
             let (before, after) = (&inner[done..at], &inner[at + mark.len()..]);
             if !(before.ends_with('[') && after.starts_with(']')) {
                 match mark {

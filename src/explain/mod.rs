@@ -6,8 +6,10 @@ mod inert;
 pub mod lime;
 mod markup;
 mod partition;
+mod reasons;
 pub mod tabular;
 mod template;
+mod writer;
 
 pub use attribution::*;
 pub use highlight::{Highlights, Piece};
@@ -15,3 +17,4 @@ pub use inert::inert;
 pub use markup::escaped;
 pub use partition::owen_values;
 pub use template::{Tone, detail, sentence};
+pub use writer::*;

@@ -1,12 +1,11 @@
 //! Sentences from the findings' own templates.
 
-use super::inert;
-use crate::signals::{Family, Finding, Kind, Role, Slot};
+use super::reasons::{Reasons, WORTH_SAYING};
+use super::{Risk, inert};
+use crate::signals::{Finding, Kind, Role, Slot};
 
 const LONGEST_SLOT: usize = 60;
 const FILE_OPENING: usize = 30;
-/// A finding that added less than this is not worth the reader's time.
-const WORTH_SAYING: f32 = 0.25;
 
 /// How the sentence should leave its reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,25 +17,31 @@ pub enum Tone {
 
 /// What one finding says, as words that follow "This message".
 pub fn detail(finding: &Finding) -> String {
-    let mut detail = String::new();
-    for (index, piece) in finding.kind.sentence().split(['{', '}']).enumerate() {
+    let detail = fill(finding.kind.sentence(), finding);
+    match finding.slot(Slot::Word) {
+        Some(_) => detail + &fill(", with words such as {word}", finding),
+        None => detail,
+    }
+}
+
+/// `text` with each `{gap}` filled. What fills a gap is not read again.
+pub(super) fn fill(text: &str, finding: &Finding) -> String {
+    let mut filled = String::new();
+    for (index, piece) in text.split(['{', '}']).enumerate() {
+        let mut slots = finding.slots.iter();
         if index % 2 == 0 {
-            detail.push_str(piece);
-        } else if let Some((slot, text)) = finding
-            .slots
-            .iter()
-            .find(|(slot, _)| <&str>::from(slot) == piece)
-        {
-            detail.push_str(&clean(*slot, text));
+            filled.push_str(piece);
+        } else if let Some((slot, text)) = slots.find(|(slot, _)| <&str>::from(slot) == piece) {
+            filled.push_str(&clean(*slot, text));
         }
     }
-    detail
+    filled
 }
 
 /// The sender wrote this text: it must stay short, on one line, and unclickable.
 fn clean(slot: Slot, text: &str) -> String {
     let is_plain = |c: &char| c.is_alphanumeric() || " .-_@&'+:".contains(*c);
-    let plain: String = text
+    let plain: String = crate::mail::fold(text)
         .chars()
         .map(|c| if is_plain(&c) { c } else { ' ' })
         .collect();
@@ -46,7 +51,7 @@ fn clean(slot: Slot, text: &str) -> String {
         .join(" ")
         .chars()
         .collect();
-    let is_quoted = matches!(slot, Slot::Name | Slot::File);
+    let is_quoted = matches!(slot, Slot::Name | Slot::File | Slot::Word);
     // The end of a host or a file name is the part that tells.
     let short: String = match plain.len().checked_sub(LONGEST_SLOT) {
         None | Some(0) => plain.into_iter().collect(),
@@ -80,87 +85,65 @@ fn is_plain_extension(ending: &str) -> bool {
 
 /// One verdict's explanation, from its findings and what each added, strongest first.
 pub fn sentence(subject: &str, tone: Tone, findings: &[(&Finding, f32)]) -> String {
-    let reasons = reasons(subject, tone, findings);
-    match findings
-        .iter()
-        .find(|(finding, _)| finding.kind == Kind::Overloaded)
-    {
-        Some((overloaded, _)) => format!("{reasons} It {}.", detail(overloaded)),
-        None => reasons,
+    let reasons = Reasons(findings);
+    let sentence = match tone {
+        Tone::Reassurance => reassurance(subject, reasons),
+        _ => warning(subject, tone, reasons),
+    };
+    with_caveat(sentence, reasons)
+}
+
+pub(super) fn with_caveat(sentence: String, reasons: Reasons) -> String {
+    match reasons.find(|kind| kind == Kind::Overloaded) {
+        Some(overloaded) => format!("{sentence} It {}.", detail(overloaded)),
+        None => sentence,
     }
 }
 
-fn reasons(subject: &str, tone: Tone, findings: &[(&Finding, f32)]) -> String {
-    let with_role = |role| {
-        findings
-            .iter()
-            .find(|(finding, _)| finding.kind.role() == role)
-            .map(|(finding, _)| *finding)
+fn reassurance(subject: &str, reasons: Reasons) -> String {
+    let has_doubts = reasons.0.iter().any(|(_, weight)| *weight >= WORTH_SAYING);
+    let opening = if has_doubts {
+        "Too little points to phishing"
+    } else {
+        "No sign of phishing was found"
     };
-    if tone == Tone::Reassurance {
-        let has_doubts = findings.iter().any(|(_, weight)| *weight >= WORTH_SAYING);
-        let opening = if has_doubts {
-            "Too little points to phishing"
-        } else {
-            "No sign of phishing was found"
-        };
-        let credit = findings
-            .last()
-            .filter(|(_, weight)| *weight <= -WORTH_SAYING)
-            .map(|(finding, _)| *finding);
-        return match with_role(Role::Acquits).or(credit) {
-            Some(credit) => format!("{opening}: this {subject} {}.", detail(credit)),
-            None => format!("{opening}."),
-        };
-    }
-    let reasons = findings
-        .iter()
-        .filter(|(_, weight)| *weight >= WORTH_SAYING)
+    let credit = (reasons.0.last())
+        .filter(|(_, weight)| *weight <= -WORTH_SAYING)
         .map(|(finding, _)| *finding);
-    let is_wording = |finding: &&Finding| finding.kind.family() == Family::Wording;
-    let first = (with_role(Role::Convicts).or_else(|| with_role(Role::Warns)))
-        .or_else(|| reasons.clone().find(|finding| !is_wording(finding)))
-        .or_else(|| findings.first().map(|(finding, _)| *finding));
-    let Some(first) = first else {
-        return format!("Nothing speaks for this {subject}. Be careful with it.");
+    match reasons.find(|kind| kind.role() == Role::Acquits).or(credit) {
+        Some(credit) => format!("{opening}: this {subject} {}.", detail(credit)),
+        None => format!("{opening}."),
+    }
+}
+
+fn warning(subject: &str, tone: Tone, reasons: Reasons) -> String {
+    let names_sender = |kind: Kind| kind.sentence().contains("{sender}");
+    let adds_to = |first: Kind, second: Kind| {
+        second.family() != first.family() && !(names_sender(first) && names_sender(second))
     };
-    let names_sender = |finding: &Finding| finding.kind.sentence().contains("{sender}");
-    let second = reasons.clone().find(|finding| {
-        finding.kind.family() != first.kind.family()
-            && !(names_sender(first) && names_sender(finding))
-    });
-    let why = match second {
-        Some(second) => format!("{}, and it {}", detail(first), detail(second)),
-        None => detail(first),
+    let why = match reasons.stated(adds_to) {
+        Some((first, Some(second))) => format!("{}, and it {}", detail(first), detail(second)),
+        Some((first, None)) => detail(first),
+        None => return format!("Nothing speaks for this {subject}. Be careful with it."),
     };
     let why = if subject == "link" {
         why.replace("links to", "leads to")
     } else {
         why
     };
-    let advice = match (subject, tone) {
-        ("page", Tone::Warning) => "Don't type anything into it or open what it downloads.",
-        _ => advice(tone, reasons),
+    let has_link = reasons.0.iter().any(|(finding, _)| finding.link.is_some());
+    let advice = match reasons.risk() {
+        _ if tone == Tone::Caution => "Check it by another route before you act on it.",
+        _ if subject == "page" => "Don't type anything into it or open what it downloads.",
+        Risk::Password if !has_link => "Don't sign in through it.",
+        Risk::Payment => "Don't pay or change anything because of it.",
+        Risk::Password | Risk::Link => "Don't use the link.",
+        Risk::Code => "Don't scan its code.",
+        Risk::File => "Don't open its attachment.",
+        Risk::Call => "Don't call its number.",
+        Risk::Other => "Don't reply to it or do what it asks.",
     };
     format!("This {subject} {why}. {advice}")
-}
-
-fn advice<'a>(tone: Tone, reasons: impl Iterator<Item = &'a Finding>) -> &'static str {
-    if tone == Tone::Caution {
-        return "Check it by another route before you act on it.";
-    }
-    let mut specific = reasons.filter_map(|finding| match (finding.kind, finding.kind.family()) {
-        (Kind::CallbackNumber | Kind::NumberToCall, _) => Some("Don't call its number."),
-        (Kind::GiftCardRequest | Kind::ChangedBankDetails, _) => {
-            Some("Don't pay or change anything because of it.")
-        }
-        (Kind::QrCodeLink, _) => Some("Don't scan its code."),
-        (_, Family::Attachments) => Some("Don't open its attachment."),
-        _ => finding.link.as_ref().map(|_| "Don't use the link."),
-    });
-    specific
-        .next()
-        .unwrap_or("Don't reply to it or do what it asks.")
 }
 
 #[cfg(test)]

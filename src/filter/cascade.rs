@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::link_risk::{scored_urls, worst_link};
 use super::on_demand::OnDemand;
 use super::{Context, ExplainedBy, Judgement, Scale, ScoredUrl, Scores, Verdict, WeighedFinding};
-use crate::explain::{self, Tone};
+use crate::explain::{self, Tone, Writer};
 use crate::mail::Message;
 use crate::metrics::{Fallback, Stage};
 use crate::models::challenger::TextChallenger;
@@ -33,6 +33,7 @@ pub struct Filter {
     /// Where its models were read from.
     pub files: ModelSettings,
     pub(super) on_demand: OnDemand,
+    pub writer: Option<Writer>,
     /// Why the neural models are not running, if they are not.
     pub missing: Option<RuntimeError>,
 }
@@ -78,6 +79,9 @@ impl Filter {
                 .transpose()?,
             files: settings.models.clone(),
             on_demand: OnDemand::new(settings),
+            writer: (settings.explainer.enabled)
+                .then(|| Writer::load(settings))
+                .transpose()?,
             missing,
         })
     }
@@ -92,7 +96,7 @@ impl Filter {
 
     pub fn judge(&self, message: &mut Message, context: &Context) -> Judgement {
         match self.examine(message, context) {
-            Ok(examination) => self.conclude("message", examination),
+            Ok(examination) => self.reword(self.conclude("message", examination)),
             Err(fault) => {
                 Fallback::ModelError.count();
                 Judgement::unchecked(format_args!("{fault:#}"))
@@ -126,8 +130,10 @@ impl Filter {
         }
         self.second_reading(&mut draft)?;
         draft.scores.text = Some(sigmoid(draft.reading.phishing));
+        let mut evidence = Evidence::new(draft.findings, &draft.reading);
+        self.add_cue(&mut evidence, &draft.text.as_str()[draft.worst_passage]);
         Ok(Examination {
-            evidence: Evidence::new(draft.findings, &draft.reading),
+            evidence,
             scores: draft.scores,
             urls: draft.urls,
         })

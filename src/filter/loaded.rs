@@ -18,9 +18,13 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn new(settings: &Settings, version: u32) -> anyhow::Result<Self> {
+        let filter = Filter::of_version(settings, version)?;
+        if let Some(writer) = &filter.writer {
+            writer.keep_sentences();
+        }
         Ok(Self {
             settings: settings.clone(),
-            filter: Filter::of_version(settings, version)?,
+            filter,
             policy: Policy::new(settings)?.into(),
             version,
             models: Versions::of(settings).name(version)?.into(),

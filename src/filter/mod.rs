@@ -6,6 +6,7 @@ mod breakdown;
 pub mod campaign;
 mod cascade;
 pub mod desk;
+mod explaining;
 mod history;
 mod judgement;
 mod link_risk;

@@ -8,6 +8,7 @@ pub mod corpus;
 pub mod evaluation;
 pub mod evasions;
 pub mod examples;
+pub mod explainer;
 pub mod faithfulness;
 pub mod folds;
 pub mod fusion;

@@ -9,6 +9,7 @@ pub mod page;
 mod runtime;
 mod runtime_pool;
 mod sms;
+pub mod t5;
 pub mod tabular;
 mod text;
 mod transformer;

@@ -25,6 +25,8 @@ const HEADER_BYTES: usize = MAGIC.len() + 1 + 2 * TEXT_OUTPUTS * size_of::<f32>(
 /// The more passages a text has, the worse its worst is by chance. This takes that back, up to a point.
 const LONG_TEXT_DISCOUNT: f32 = 0.4;
 
+const WORD_ENDS: [char; 5] = [' ', '.', ',', '!', '?'];
+
 pub type Outputs = [f32; TEXT_OUTPUTS];
 
 /// Finds the buckets of a block's n-grams, each once.
@@ -62,10 +64,7 @@ impl Hasher {
 /// `visit` gets the place of the word in which each ends, and its bucket.
 fn each_gram(block: &str, mut visit: impl FnMut(usize, u32)) {
     let mut previous = 0_u64;
-    for word in block
-        .split([' ', '.', ',', '!', '?'])
-        .filter(|word| !word.is_empty())
-    {
+    for word in block.split(WORD_ENDS).filter(|word| !word.is_empty()) {
         let at = word.as_ptr().addr() - block.as_ptr().addr();
         let mut add = |gram: u64| {
             let mixed = (gram ^ gram >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -250,6 +249,24 @@ impl NgramModel {
         let scale = IDF_STEP * self.steps[0] / (IDF_STEP * squares.sqrt()).max(1.0);
         shares.iter_mut().for_each(|(_, share)| *share *= scale);
         shares
+    }
+
+    /// Each word of `passage` and the summed weights of its n-grams. They rank the words much as
+    /// their shares do, and cost far less.
+    pub fn word_weights<'a>(&self, passage: &'a str) -> Vec<(&'a str, f32)> {
+        let (rows, _) = self.file[HEADER_BYTES..].as_chunks::<ROW_BYTES>();
+        let mut sums: Vec<(usize, i32)> = Vec::new();
+        each_gram(passage, |at, bucket| {
+            let [idf, weight, ..] = rows[bucket as usize];
+            let product = i32::from(idf) * i32::from(weight as i8);
+            match sums.last_mut() {
+                Some((start, sum)) if *start == at => *sum += product,
+                _ => sums.push((at, product)),
+            }
+        });
+        let word = |at: usize| passage[at..].split(WORD_ENDS).next().unwrap_or_default();
+        let weighed = |(at, sum)| (word(at), sum as f32 * IDF_STEP * self.steps[0]);
+        sums.into_iter().map(weighed).collect()
     }
 
     pub fn idf(&self, bucket: u32) -> f32 {

@@ -4,6 +4,7 @@ mod actions;
 mod daemon;
 mod desk;
 mod detection;
+mod explainer;
 mod imap;
 mod load;
 mod models;
@@ -20,6 +21,7 @@ pub use actions::*;
 pub use daemon::*;
 pub use desk::*;
 pub use detection::*;
+pub use explainer::*;
 pub use imap::*;
 pub use load::SettingsError;
 pub use models::*;
@@ -60,4 +62,5 @@ pub struct Settings {
     pub models: ModelSettings,
     pub runtime: RuntimeSettings,
     pub transformer: TransformerSettings,
+    pub explainer: ExplainerSettings,
 }

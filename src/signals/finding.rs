@@ -31,6 +31,8 @@ pub enum Slot {
     Name,
     File,
     Limit,
+    /// The cue word that counted most in the wording.
+    Word,
 }
 
 impl Finding {
@@ -51,6 +53,11 @@ impl Finding {
     pub fn with(mut self, slot: Slot, text: impl ToString) -> Self {
         self.slots.push((slot, text.to_string()));
         self
+    }
+
+    pub fn slot(&self, wanted: Slot) -> Option<&str> {
+        let (_, text) = self.slots.iter().find(|(slot, _)| *slot == wanted)?;
+        Some(text)
     }
 
     /// Ties the finding to a link, whose host fills `{target}`.

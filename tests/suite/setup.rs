@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::support::program::{Sandbox, run};
 
-const OWN_CACHE: &str = "cache_dir = 'cache'";
+const OWN_CACHE: &str = "cache_dir = 'cache'\nexplainer.enabled = false";
 
 /// pip sees only the wheels in the sandbox.
 fn without_index(sandbox: &Sandbox, args: &[&str]) -> Command {

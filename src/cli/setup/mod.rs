@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
+use crate::learn::explainer::fetch_base;
+use crate::models::t5::BASE_WEIGHTS;
 use crate::models::{PACKAGED_RUNTIME, Provider, Runtime, RuntimeError};
 use crate::settings::Settings;
 
@@ -36,9 +38,15 @@ pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     } else if args.bundle.is_some() || !Path::new(PACKAGED_RUNTIME).exists() {
         install::runtime(Provider::Cpu, settings)?;
     }
-    bundle::let_all_read(settings).context("cannot make the downloads readable")?;
     let runtime = Runtime::load(settings)?;
     println!("ONNX Runtime is ready: {}", runtime.library().display());
+    let is_wanted = settings.explainer.enabled && args.from.is_none();
+    let base = is_wanted.then(|| fetch_base(&[BASE_WEIGHTS], settings));
+    // The runtime must be usable even if the second download failed.
+    bundle::let_all_read(settings).context("cannot make the downloads readable")?;
+    if let Some(base) = base.transpose()? {
+        println!("Flan-T5-small is ready: {}", base.display());
+    }
     if let Some(file) = &args.bundle {
         bundle::write(file, settings)
             .with_context(|| format!("cannot write {}", file.display()))?;

@@ -10,7 +10,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use jiff::Timestamp;
 use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use super::{Problem, Routes, State};
+use crate::explain::sentence_counts;
 use crate::filter::Desk;
 use crate::gateways::daemon::{Part, Status};
 use crate::metrics;
@@ -55,6 +56,7 @@ async fn scrape(site: State) -> Result<impl IntoResponse, Problem> {
     let mut ours = Readings(registry.sub_registry_with_prefix(metrics::PREFIX));
     ours.of_status(&site.daemon.status().await);
     ours.of_desk(&site.service.desk).await;
+    ours.of_explanations();
     let mut text = String::new();
     let encoded = metrics::encode(&mut text).and_then(|()| encode(&mut text, &registry));
     encoded.map_err(anyhow::Error::from)?;
@@ -98,6 +100,16 @@ impl Readings<'_> {
         self.each("review_messages", "Mail to look at", "view", views);
         self.one("quarantine_bytes", "Space in use", backlog.used_bytes);
         self.one("quarantine_max_bytes", "Space allowed", backlog.max_bytes);
+    }
+
+    fn of_explanations(&mut self) {
+        let family = Family::<[(&str, &str); 1], Counter>::default();
+        for (source, count) in sentence_counts() {
+            family
+                .get_or_create(&[("source", source.into())])
+                .inc_by(count);
+        }
+        (self.0).register("explanations", "Flagged mail explained", family);
     }
 
     fn one(&mut self, name: &str, help: &str, value: u64) {

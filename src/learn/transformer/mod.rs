@@ -34,6 +34,7 @@ pub use slopes::TextSlopes;
 
 pub(super) use self::encoder::{Tokens, WORDS, Weights, random_matrix};
 pub(super) use self::fit::{Plan, Task, fit};
+pub(super) use self::hub::fetch_pinned;
 pub(super) use self::options::positive;
 pub(super) use self::top::TopTuned;
 

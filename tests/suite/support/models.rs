@@ -1,5 +1,10 @@
 //! Versions of the models in a sandbox.
 
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use phishweir::learn::explainer::{TOKENIZER, fetch_base};
+use phishweir::models::t5::BASE_WEIGHTS;
 use phishweir::models::{Trial, Versions};
 use phishweir::settings::Settings;
 use serde_json::Value;
@@ -14,6 +19,12 @@ pub fn settings(sandbox: &Sandbox) -> Settings {
         state_dir: sandbox.dir().join("state"),
         ..Settings::default()
     }
+}
+
+/// The folder of Flan-T5-small, which is downloaded if `phishweir setup` has not been run.
+pub fn flan_t5() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| fetch_base(&[BASE_WEIGHTS, TOKENIZER], &Settings::default()).unwrap())
 }
 
 /// Stores a version that has nothing but this fusion.

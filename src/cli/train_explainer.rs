@@ -1,0 +1,40 @@
+//! `phishweir train explainer`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use super::train::write_model;
+use crate::explain::{ADAPTER_FILE, SENTENCES_FILE, Wordings};
+use crate::learn::explainer::{ExplainerTraining, TOKENIZER, fetch_base, train_explainer};
+use crate::models::t5::BASE_WEIGHTS;
+use crate::settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder to write the adapter and its sentences to; set models.dir to it to use them.
+    /// The same command resumes from a checkpoint that is kept there until training ends
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    options: ExplainerTraining,
+}
+
+pub fn run(Args { out, options }: &Args, settings: &Settings) -> anyhow::Result<()> {
+    let wordings = Wordings::load(&settings.models)?;
+    fs::create_dir_all(out).with_context(|| format!("cannot write to {}", out.display()))?;
+    let base = fetch_base(&[BASE_WEIGHTS, TOKENIZER], settings)?;
+    let checkpoint = out.join("explainer-checkpoint");
+    let trained = train_explainer(&wordings, &base, &checkpoint, options)?;
+    write_model(out, ADAPTER_FILE.name, &trained.adapter)?;
+    write_model(out, SENTENCES_FILE.name, &trained.sentences.to_bytes())?;
+    let groups = [
+        "shipped sentences",
+        "sentences for combinations left out of training",
+    ];
+    for (group, (passed, count)) in groups.iter().zip(trained.passed) {
+        println!("{passed} of {count} {group} pass the check.");
+    }
+    fs::remove_file(&checkpoint).with_context(|| format!("cannot remove {}", checkpoint.display()))
+}
