@@ -6,7 +6,7 @@ use crate::support::program::{Sandbox, run};
 use crate::support::{fixture, repository};
 
 fn scan_folder(name: &str) -> Vec<Value> {
-    let folder = repository("tests/fixtures/mail").join(name);
+    let folder = repository("tests/fixtures").join(name);
     let answers = Sandbox::new()
         .run(&["scan", "--json", "--offline", folder.to_str().unwrap()])
         .json_lines();
@@ -51,7 +51,7 @@ fn assert_all(answers: &[Value], verdict: &str) {
 
 #[test]
 fn every_phishing_fixture_is_phishing() {
-    assert_all(&scan_folder("phishing"), "phishing");
+    assert_all(&scan_folder("mail/phishing"), "phishing");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_lure_with_nothing_provably_false_is_suspicious() {
 
 #[test]
 fn every_innocent_look_alike_is_clean() {
-    assert_all(&scan_folder("genuine"), "clean");
+    assert_all(&scan_folder("mail/genuine"), "clean");
 }
 
 #[test]
