@@ -25,7 +25,7 @@ async fn main() -> anyhow::Result<()> {
     let (dir, mut settings) = (tempfile::tempdir()?, Settings::default());
     settings.state_dir = dir.path().join("state");
     (settings.auth.dns, settings.quarantine.keep_tagged) = (false, false);
-    let Opened::Store(store) = store::open(&settings.state_dir, Access::Write)? else {
+    let Opened::Store(store) = store::open(&settings, Access::Write)? else {
         anyhow::bail!("the store is in use");
     };
     let memory = Memory::load(store, &settings).await?.into();

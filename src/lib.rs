@@ -1,5 +1,7 @@
 //! A phishing filter. Each module uses only those listed above it; `docs/architecture.md` maps them.
 
+pub mod disk;
+
 pub mod settings;
 
 pub mod metrics;

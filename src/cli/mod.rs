@@ -24,6 +24,7 @@ mod serve_systemd;
 pub mod setup;
 mod sidecar;
 mod sms;
+mod store;
 mod train;
 mod train_challenger;
 mod train_checks;
@@ -104,6 +105,9 @@ enum Command {
     Report(desk::report::Args),
     /// Show and change who may use the review page and the API
     User(user::Args),
+    /// Back up, restore or move everything that is stored
+    #[command(subcommand)]
+    Store(store::Command),
     /// Print the settings in force
     Settings,
     /// Download ONNX Runtime, which runs the neural models
@@ -166,6 +170,7 @@ impl Cli {
             Command::Log(args) => desk::log::run(args, View::All, &settings),
             Command::Audit(listing) => desk::log::audit(&listing, &settings),
             Command::Report(args) => desk::report::run(&args, &settings),
+            Command::Store(command) => store::run(command, &settings),
             Command::User(args) => user::run(args, &settings),
             Command::Settings => {
                 print!("{}", toml::to_string(&settings)?);

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use super::output::{print_json, printable};
 use crate::gateways::admin::USER;
-use crate::models::{Trial, Version, Versions};
+use crate::models::{Trial, Version};
 use crate::settings::Settings;
+use crate::store;
 
 const TIME: &str = "%F %R UTC";
 
@@ -24,7 +25,9 @@ pub enum Command {
 }
 
 pub fn run(command: Command, settings: &Settings) -> anyhow::Result<()> {
-    let (versions, mut out) = (Versions::of(settings), io::stdout());
+    let store = store::connect(settings)?;
+    let (versions, mut out) = (store::versions(settings, &store), io::stdout());
+    versions.fetch()?;
     match command {
         Command::List { json } => {
             for version in versions.list()? {

@@ -33,6 +33,17 @@ const EXTRA_TIME_TO_STOP: Duration = Duration::from_secs(5);
 pub fn run(settings: &Settings, file: Option<&Path>) -> anyhow::Result<()> {
     super::setup::ensure(settings);
     start_log(&settings.log);
+    if store::is_left_behind(settings) {
+        tracing::warn!("what state_dir holds is not used; `phishweir store migrate` copies it");
+    }
+    let Opened::Store(store) = store::open(settings, Access::Write)? else {
+        anyhow::bail!(
+            "another phishweir daemon is using {}",
+            settings.state_dir.display()
+        );
+    };
+    let fetched = store::versions(settings, &store).fetch();
+    store::warn_unless_away(fetched, "cannot fetch the learnt models");
     let reloader = Reloader::new(file, settings);
     let warn = |error| tracing::warn!("judging without what was learnt: {error:#}");
     let loaded = Loaded::new(settings, usable_version(settings, warn))?;
@@ -48,12 +59,6 @@ pub fn run(settings: &Settings, file: Option<&Path>) -> anyhow::Result<()> {
         .thread_stack_size(super::STACK_BYTES)
         .enable_all()
         .build()?;
-    let Opened::Store(store) = store::open(&settings.state_dir, Access::Write)? else {
-        anyhow::bail!(
-            "another phishweir daemon is using {}",
-            settings.state_dir.display()
-        );
-    };
     let memory = Arc::new(runtime.block_on(Memory::load(store.clone(), settings))?);
     let desk = Desk::new(settings, memory.clone(), Arc::new(Courier::new(settings)));
     let served = runtime.block_on(serve(settings, loaded, reloader, desk.clone(), store));

@@ -146,6 +146,7 @@ impl Reloader {
         };
         let needs_restart = needing_restart(&self.at_start, &self.wanted);
         self.wanted.state_dir.clone_from(&self.at_start.state_dir);
+        self.wanted.store.clone_from(&self.at_start.store);
         self.seen = self.stamps();
         for (path, stamp) in &mut self.seen {
             *stamp = before.get(path).copied().unwrap_or(*stamp);

@@ -11,12 +11,10 @@ use super::output::thread_pool;
 use crate::filter::desk::Feedback;
 use crate::gateways::admin::{Admin, FeedbackBytes, ListFeedback};
 use crate::learn::adapt::{Candidate, FEWEST_CAMPAIGNS, Queue, Round, label_name, learn};
-use crate::models::{Versions, replace_file};
+use crate::models::Versions;
 use crate::settings::Settings;
-use crate::store::{Access, Id};
+use crate::store::{self, Access, Duty, Id};
 
-/// In the folder of versions: names the labels and the models of the last round.
-const LAST_ROUND: &str = "last-round";
 const LOCK: &str = "sidecar.lock";
 
 #[derive(clap::Args)]
@@ -39,8 +37,10 @@ pub fn run(args: &Args, settings: &Settings, file: Option<&std::path::Path>) -> 
     super::setup::ensure(settings);
     let _only_sidecar = lock(settings)?;
     if args.once {
-        if !round(settings)? {
-            println!("No label has changed since the last round.");
+        match round(settings)? {
+            Outcome::Done => {}
+            Outcome::NothingNew => println!("No label has changed since the last round."),
+            Outcome::Busy => bail!("a sidecar on another host is learning"),
         }
         return Ok(());
     }
@@ -63,26 +63,39 @@ fn lock(settings: &Settings) -> anyhow::Result<File> {
     }
 }
 
-/// Says whether there was anything new to look at.
-fn round(settings: &Settings) -> anyhow::Result<bool> {
-    let (versions, admin) = (Versions::of(settings), Admin::open(settings, Access::Read)?);
+enum Outcome {
+    Done,
+    NothingNew,
+    /// Another host has this round.
+    Busy,
+}
+
+fn round(settings: &Settings) -> anyhow::Result<Outcome> {
+    let store = store::connect(settings)?;
+    let Some(_only_round) = store.try_lease(Duty::Training)? else {
+        return Ok(Outcome::Busy);
+    };
+    let (versions, admin) = (
+        store::versions(settings, &store),
+        Admin::open(settings, Access::Read)?,
+    );
+    versions.fetch()?;
     let labels = labels(&admin)?;
     let base = versions.base_name()?;
     let names = Vec::from_iter(labels.iter().map(label_name));
     let task = Id::of(&[&base, &names.concat()]).to_string();
-    let last = std::fs::read_to_string(versions.folder()?.join(LAST_ROUND));
-    if last.is_ok_and(|last| last == task) {
-        return Ok(false);
+    if versions.last_round().as_ref() == Some(&task) {
+        return Ok(Outcome::NothingNew);
     }
     let queue = Queue {
         labels: &labels,
         fetch: &|id| Ok(admin.ask(FeedbackBytes(id))?.map(|raw| raw.0)),
     };
     // Zero is a thread for each core.
-    let round = thread_pool(0)?.install(|| learn(settings, &queue))?;
-    replace_file(versions.folder()?, LAST_ROUND, task.as_bytes())?;
+    let round = thread_pool(0)?.install(|| learn(settings, &versions, &queue))?;
+    versions.note_round(&task)?;
     report(&round)?;
-    Ok(true)
+    Ok(Outcome::Done)
 }
 
 fn labels(admin: &Admin) -> anyhow::Result<Vec<Feedback>> {

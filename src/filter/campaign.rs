@@ -1,6 +1,6 @@
 //! Knowing a message again, or another of its mailing, and what an analyst has ruled about it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::desk::{Label, Record, days};
 use crate::mail::{Address, LinkPlace, Message, split_header};
 use crate::signals::{Authentication, Finding, Kind};
-use crate::store::{Id, Shelf, Store, locked};
+use crate::store::{self, Id, Index, Mark, Shelf, Store};
 
 /// Enough text to tell mailings apart, and little enough to read for every message.
 const TEXT_BYTES: usize = 2048;
@@ -159,36 +159,55 @@ pub fn finding(rulings: &[Ruling], message: &Message, author: Option<&Address>) 
     }))
 }
 
-pub struct Rulings {
-    store: Arc<dyn Store>,
-    /// Each with the id of its label.
-    by_campaign: Mutex<FxHashMap<Id, Vec<(Id, Ruling)>>>,
+pub struct Rulings(Arc<Index<AllRulings>>);
+
+/// Each ruling whole, by the id of its label. The mark says whether it confirms phishing.
+#[derive(Default, Serialize, Deserialize)]
+struct AllRulings {
+    by_label: FxHashMap<Id, Ruling>,
+    by_campaign: FxHashMap<Id, Vec<Id>>,
+}
+
+impl store::Digest for AllRulings {
+    fn note(&mut self, label: Id, record: Option<&[u8]>) -> anyhow::Result<Option<Mark>> {
+        if let Some(old) = self.by_label.remove(&label)
+            && let Some(mut labels) = self.by_campaign.remove(&old.campaign)
+        {
+            labels.retain(|&it| it != label);
+            (self.by_campaign).extend((!labels.is_empty()).then_some((old.campaign, labels)));
+        }
+        let Some(ruling) = record.map(serde_json::from_slice::<Ruling>).transpose()? else {
+            return Ok(None);
+        };
+        let confirms = ruling.label == Label::Phishing;
+        self.by_campaign
+            .entry(ruling.campaign)
+            .or_default()
+            .push(label);
+        self.by_label.insert(label, ruling);
+        Ok(Some(confirms.into()))
+    }
+
+    fn is_news(confirms: Mark) -> bool {
+        confirms != 0
+    }
 }
 
 impl Rulings {
     pub async fn load(store: Arc<dyn Store>) -> anyhow::Result<Self> {
-        let mut by_campaign = FxHashMap::<_, Vec<_>>::default();
-        let index = |label, record: &[u8]| {
-            let ruling: Ruling = serde_json::from_slice(record)?;
-            let rulings = by_campaign.entry(ruling.campaign).or_default();
-            rulings.push((label, ruling));
-            Ok(())
-        };
-        store.each(Shelf::Rulings, index).await?;
-        Ok(Self {
-            store,
-            by_campaign: by_campaign.into(),
-        })
+        Index::load(store, Shelf::Rulings).await.map(Self)
     }
 
     pub fn is_empty(&self) -> bool {
-        locked(&self.by_campaign).is_empty()
+        self.0.digest().by_label.is_empty()
     }
 
     pub fn on(&self, campaign: Id) -> Vec<Ruling> {
-        let by_campaign = locked(&self.by_campaign);
-        let rulings = by_campaign.get(&campaign).into_iter().flatten();
-        rulings.map(|(_, ruling)| ruling.clone()).collect()
+        let all = self.0.digest();
+        let labels = all.by_campaign.get(&campaign).into_iter().flatten();
+        labels
+            .filter_map(|it| all.by_label.get(it).cloned())
+            .collect()
     }
 
     pub fn confirm(&self, campaign: Id) -> bool {
@@ -199,16 +218,28 @@ impl Rulings {
 
     pub async fn set(&self, label: Id, ruling: Option<Ruling>) -> anyhow::Result<()> {
         let record = ruling.as_ref().map(serde_json::to_vec).transpose()?;
-        (self.store.write(Shelf::Rulings, vec![(label, record)])).await?;
-        let mut by_campaign = locked(&self.by_campaign);
-        by_campaign.retain(|_, rulings| {
-            rulings.retain(|(id, _)| *id != label);
-            !rulings.is_empty()
+        let set = self.0.update(move |_, changes| {
+            changes.push((label, record));
+            Ok(())
         });
-        if let Some(ruling) = ruling {
-            let rulings = by_campaign.entry(ruling.campaign).or_default();
-            rulings.push((label, ruling));
-        }
-        Ok(())
+        set.await
+    }
+
+    /// The campaigns that have been confirmed since the last call, on any host.
+    pub fn take_news(&self) -> Vec<Id> {
+        let (labels, all) = (self.0.take_news(), self.0.digest());
+        Vec::from_iter(
+            labels
+                .iter()
+                .filter_map(|it| Some(all.by_label.get(it)?.campaign)),
+        )
+    }
+
+    pub async fn exchange(&self) -> anyhow::Result<()> {
+        self.0.exchange().await
+    }
+
+    pub async fn cache(&self, is_due: bool) -> anyhow::Result<()> {
+        self.0.cache(is_due).await
     }
 }

@@ -17,10 +17,14 @@ use super::{CheckId, Context, Envelope, Filter, Judgement, Verdict};
 use crate::mail::{Address, Link, Message};
 use crate::settings::{HistorySettings, Settings};
 use crate::signals::{Authentication, Finding, Knowledge};
-use crate::store::{Direction, History, Id, List, Listing, Minute, Origin, Scopes, Store};
+use crate::store::{
+    Direction, History, Id, List, Listing, Minute, Origin, Scopes, Store, warn_unless_away,
+};
 
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 const SAVES_PER_SWEEP: u32 = 720;
+/// How old the indexes may be with which a host starts while the database is away.
+const SAVES_PER_CACHE: u32 = 120;
 
 pub struct Memory {
     pub store: Arc<dyn Store>,
@@ -199,29 +203,48 @@ impl Memory {
     /// Stores what was learnt and deletes what has expired, now and then, until `stop`.
     pub async fn maintain(self: Arc<Self>, stop: CancellationToken) {
         for round in (0..SAVES_PER_SWEEP).cycle() {
-            if round == 0
-                && let Err(error) = self.sweep().await
-            {
-                tracing::warn!(
-                    error = format!("{error:#}"),
-                    "cannot delete expired entries"
-                );
+            if round == 0 {
+                warn_unless_away(self.sweep().await, "cannot delete expired entries");
             }
-            if stop
-                .run_until_cancelled(tokio::time::sleep(SAVE_EVERY))
-                .await
-                .is_none()
-            {
+            let pause = stop.run_until_cancelled(tokio::time::sleep(SAVE_EVERY));
+            if pause.await.is_none() {
                 return;
             }
-            self.save().await;
+            self.save_and_cache(round % SAVES_PER_CACHE == 0).await;
         }
     }
 
     pub async fn save(&self) {
-        if let Err(error) = self.blacklist.save().await.and(self.history.save().await) {
-            tracing::warn!(error = format!("{error:#}"), "cannot store what was learnt");
-        }
+        self.save_and_cache(true).await;
+    }
+
+    async fn save_and_cache(&self, is_due: bool) {
+        let saved = self.blacklist.save().await.and(self.history.save().await);
+        warn_unless_away(saved, "cannot store what was learnt");
+        self.cache(is_due && self.store.is_shared()).await;
+    }
+
+    /// Writes the indexes that are far behind, or if `is_due` all that are behind.
+    pub async fn cache(&self, is_due: bool) {
+        let cached = async {
+            self.blacklist.cache(is_due).await?;
+            self.allowlist.cache(is_due).await?;
+            self.rulings.cache(is_due).await?;
+            self.history.cache(is_due).await
+        };
+        warn_unless_away(cached.await, "cannot write an index");
+    }
+
+    /// Stores detections, and takes in what other hosts have listed and ruled.
+    pub(super) async fn exchange(&self) -> anyhow::Result<()> {
+        self.blacklist.save().await?;
+        self.allowlist.save().await?;
+        self.rulings.exchange().await
+    }
+
+    /// The detections and facts that are not yet in the store.
+    pub(super) fn unsaved(&self) -> usize {
+        self.blacklist.unsaved() + self.history.unsaved()
     }
 
     async fn sweep(&self) -> anyhow::Result<()> {

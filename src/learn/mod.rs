@@ -28,4 +28,4 @@ mod web;
 
 pub use gradients::Networks;
 pub use progress::progress_bar;
-pub use web::{cryptography, web_client};
+pub use web::web_client;

@@ -1,19 +1,10 @@
 //! The HTTP client, which trusts the system's certificates.
 
-use std::sync::Arc;
-
-use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
-#[expect(
-    deprecated,
-    reason = "ring is the provider that the whole program is built with"
-)]
-pub fn cryptography() -> Arc<CryptoProvider> {
-    ring::default_provider().into()
-}
+use crate::store::cryptography;
 
 pub fn web_client() -> ConfigBuilder<AgentScope> {
     let tls = TlsConfig::builder()

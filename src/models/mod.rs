@@ -6,6 +6,7 @@ mod files;
 mod fusion;
 mod ngram;
 pub mod page;
+mod peers;
 mod runtime;
 mod runtime_pool;
 mod sms;
@@ -16,12 +17,14 @@ mod transformer;
 mod url;
 pub mod url_input;
 mod version;
+mod version_files;
 mod versions;
 
 pub use batcher::*;
 pub use files::*;
 pub use fusion::*;
 pub use ngram::*;
+pub use peers::Peers;
 pub use runtime::*;
 pub use runtime_pool::SessionPool;
 pub use sms::*;
@@ -29,7 +32,8 @@ pub use text::*;
 pub use transformer::*;
 pub use url::{URL_MODEL, UrlModel};
 pub use version::*;
-pub use versions::{Versions, replace_file};
+pub use version_files::replace_file;
+pub use versions::Versions;
 
 pub fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())

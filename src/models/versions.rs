@@ -1,27 +1,28 @@
-//! Versions of the models that the sidecar has learnt, under `state_dir/models`.
+//! Versions of the models that the sidecar has learnt, under `state_dir/models`. With a shared
+//! store that folder is `state_dir/shared/models`, and is this host's copy.
 //!
 //! A version is a numbered folder that appears whole and never changes. `history.json` says which
 //! is active. Version 0 is the base: the built-in models, or those of `models.dir`.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::version_files::{Manifest, cannot_read, checksum, read, replace_file, write};
 use super::{
-    BASE_VERSION, Change, FUSION_FILE, ModelFile, NGRAM_FILE, Reason, TRANSFORMER_FP32,
+    BASE_VERSION, Change, FUSION_FILE, ModelFile, NGRAM_FILE, Peers, Reason, TRANSFORMER_FP32,
     TRANSFORMER_INT8, TRANSFORMER_WORDS, Trial, URL_MODEL, Version, VersionState,
 };
+use crate::disk;
 use crate::settings::{ModelSettings, Settings};
 
-const FORMAT: u32 = 1;
 const HISTORY: &str = "history.json";
+/// Names the labels and the models of the sidecar's last round.
+const LAST_ROUND: &str = "last-round";
 const MANIFEST: &str = "version.json";
 /// Beside the newest so many, the active version and the one that a rollback leads to are kept.
 const VERSIONS_KEPT: usize = 10;
@@ -37,34 +38,46 @@ const LEARNT_FILES: [ModelFile; 6] = [
 pub struct Versions {
     folder: PathBuf,
     base: ModelSettings,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    format: u32,
-    content: T,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Manifest {
-    created: Timestamp,
-    /// Names the base that it was adapted from.
-    base: String,
-    /// Each file's checksum.
-    files: BTreeMap<String, u32>,
-    trial: Trial,
+    peers: Option<Box<dyn Peers>>,
 }
 
 impl Versions {
     /// Reads and creates nothing yet.
     pub fn of(settings: &Settings) -> Self {
         Self {
-            folder: settings.state_dir.join("models"),
+            folder: (settings
+                .shared_dir()
+                .as_ref()
+                .unwrap_or(&settings.state_dir))
+            .join("models"),
+            peers: None,
             base: ModelSettings {
                 learnt: Vec::new(),
                 ..settings.models.clone()
             },
         }
+    }
+
+    pub fn shared_with(self, peers: Option<Box<dyn Peers>>) -> Self {
+        Self { peers, ..self }
+    }
+
+    /// Brings this host's copy up to date.
+    pub fn fetch(&self) -> anyhow::Result<()> {
+        match &self.peers {
+            Some(peers) if peers.have_changed()? => {
+                self.lock().and_then(|_lock| peers.fetch(&self.folder))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn last_round(&self) -> Option<String> {
+        fs::read_to_string(self.folder.join(LAST_ROUND)).ok()
+    }
+
+    pub fn note_round(&self, name: &str) -> anyhow::Result<()> {
+        self.edit(|| replace_file(&self.folder, LAST_ROUND, name.as_bytes()))
     }
 
     pub fn history_file(&self) -> PathBuf {
@@ -187,7 +200,6 @@ impl Versions {
     /// it was learnt.
     pub fn add(&self, files: &[(&str, Vec<u8>)], base: &str, trial: Trial) -> anyhow::Result<u32> {
         let add = || {
-            let _turn = self.lock()?;
             let (ids, history) = (self.ids()?, self.history()?);
             let id = ids.iter().copied().chain(history.iter().map(|it| it.to));
             let id = id.max().unwrap_or(BASE_VERSION) + 1;
@@ -218,7 +230,8 @@ impl Versions {
             }
             anyhow::Ok(id)
         };
-        add().with_context(|| format!("cannot store a version in {}", self.folder.display()))
+        self.edit(add)
+            .with_context(|| format!("cannot store a version in {}", self.folder.display()))
     }
 
     /// A person's choice, whatever the version's trial said.
@@ -260,28 +273,43 @@ impl Versions {
         choose: impl Fn(&[Change]) -> anyhow::Result<Option<(u32, Reason)>>,
     ) -> anyhow::Result<Option<u32>> {
         // A command that changes nothing must not leave a folder that belongs to root.
-        if !self.folder.try_exists()? {
+        if self.peers.is_none() && !self.folder.try_exists()? {
             return Ok(choose(&[])?.map(|(to, _)| to));
         }
-        let _turn = self.lock()?;
-        let mut history = self.history()?;
-        let Some((to, reason)) = choose(&history)? else {
-            return Ok(None);
+        self.edit(|| {
+            let mut history = self.history()?;
+            let Some((to, reason)) = choose(&history)? else {
+                return Ok(None);
+            };
+            history.push(Change {
+                time: Timestamp::now(),
+                to,
+                reason,
+                by: by.to_owned(),
+            });
+            write(&self.folder, HISTORY, history)?;
+            Ok(Some(to))
+        })
+    }
+
+    /// Lets `work` change the folder, while nobody else does on any host.
+    fn edit<T>(&self, work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let Some(peers) = &self.peers else {
+            return self.lock().and_then(|_lock| work());
         };
-        history.push(Change {
-            time: Timestamp::now(),
-            to,
-            reason,
-            by: by.to_owned(),
-        });
-        write(&self.folder, HISTORY, history)?;
-        Ok(Some(to))
+        let (_turn, _lock) = (peers.wait_for_turn()?, self.lock()?);
+        peers.fetch(&self.folder)?;
+        let (before, done) = (self.history()?, work()?);
+        peers.publish(&self.folder).or_else(|error| {
+            // This host must not go its own way.
+            write(&self.folder, HISTORY, before).and(Err(error))
+        })?;
+        Ok(done)
     }
 
     /// Makes the folder if it is not there.
     pub fn folder(&self) -> anyhow::Result<&Path> {
-        let mut private = fs::DirBuilder::new();
-        let made = private.recursive(true).mode(0o700).create(&self.folder);
+        let made = disk::create_folder(&self.folder);
         made.with_context(|| format!("cannot create {}", self.folder.display()))?;
         Ok(&self.folder)
     }
@@ -320,55 +348,4 @@ fn trail(history: &[Change]) -> Vec<u32> {
         }
     }
     trail
-}
-
-fn checksum(bytes: &[u8]) -> u32 {
-    let mut sum = flate2::Crc::new();
-    sum.update(bytes);
-    sum.sum()
-}
-
-fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", path.display())
-}
-
-fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
-    let read = || {
-        let bytes = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => bytes?,
-        };
-        let Stored { format, content } = serde_json::from_slice(&bytes)?;
-        ensure!(
-            format == FORMAT,
-            "format version {format}; this release reads {FORMAT}"
-        );
-        Ok(Some(serde_json::from_value(content)?))
-    };
-    read().with_context(|| cannot_read(path))
-}
-
-fn write(folder: &Path, name: &str, content: impl Serialize) -> anyhow::Result<()> {
-    let format = FORMAT;
-    replace_file(
-        folder,
-        name,
-        &serde_json::to_vec_pretty(&Stored { format, content })?,
-    )
-}
-
-/// A reader of `folder` sees the old file or the new one, never a part.
-pub fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
-    let path = folder.join(name);
-    let write = || {
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(0o644))
-            .tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map_err(|error| error.error)?;
-        File::open(folder)?.sync_all()
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

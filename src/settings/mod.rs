@@ -10,6 +10,7 @@ mod load;
 mod models;
 mod senders;
 mod smtp;
+mod store;
 mod transformer;
 mod values;
 
@@ -27,6 +28,7 @@ pub use load::SettingsError;
 pub use models::*;
 pub use senders::*;
 pub use smtp::*;
+pub use store::*;
 pub use transformer::*;
 pub use values::*;
 
@@ -42,6 +44,7 @@ pub struct Settings {
     pub internal_networks: Networks,
     /// Relays that bring mail in from outside.
     pub trusted_networks: Networks,
+    pub store: StoreSettings,
     pub milter: MilterSettings,
     pub http: HttpSettings,
     pub imap: ImapSettings,

@@ -1,16 +1,17 @@
 //! Who may use the review page and the API. Only hashes of passwords and tokens are stored.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{anyhow, ensure};
 use argon2::Argon2;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Id, Shelf, Store};
+use super::{Away, Id, Shelf, Store, locked};
 
 const MAX_NAME_CHARS: usize = 64;
 const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 12..=1000;
@@ -105,11 +106,16 @@ fn hash_token(token: &str) -> String {
     hex::encode(Sha256::digest(token))
 }
 
-pub struct Accounts(Arc<dyn Store>);
+pub struct Accounts {
+    store: Arc<dyn Store>,
+    /// As last read, so that programs can still ask for verdicts while the database is away.
+    seen: Mutex<FxHashMap<Id, Account>>,
+}
 
 impl Accounts {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self(store)
+        let seen = Mutex::default();
+        Self { store, seen }
     }
 
     pub async fn named(&self, name: &str) -> anyhow::Result<Option<Account>> {
@@ -128,8 +134,17 @@ impl Accounts {
     }
 
     async fn get(&self, id: Id) -> anyhow::Result<Option<Account>> {
-        let record = self.0.get(Shelf::Accounts, id).await?;
-        Ok(record.map(|it| serde_json::from_slice(&it)).transpose()?)
+        let record = match self.store.get(Shelf::Accounts, id).await {
+            Err(error) if error.is::<Away>() => {
+                return locked(&self.seen).get(&id).cloned().map(Some).ok_or(error);
+            }
+            record => record?,
+        };
+        let account: Option<Account> = record.map(|it| serde_json::from_slice(&it)).transpose()?;
+        let mut seen = locked(&self.seen);
+        seen.remove(&id);
+        seen.extend(account.clone().map(|account| (id, account)));
+        Ok(account)
     }
 
     /// In the order of their names.
@@ -139,7 +154,7 @@ impl Accounts {
             all.push(serde_json::from_slice(record)?);
             Ok(())
         };
-        self.0.each(Shelf::Accounts, read).await?;
+        self.store.each(Shelf::Accounts, read).await?;
         all.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(all)
     }
@@ -149,10 +164,13 @@ impl Accounts {
             Account::id(&account.name),
             Some(serde_json::to_vec(account)?),
         );
-        self.0.write(Shelf::Accounts, vec![change]).await
+        self.store.write(Shelf::Accounts, vec![change]).await
     }
 
     pub async fn remove(&self, name: &str) -> anyhow::Result<()> {
-        self.0.delete(Shelf::Accounts, &[Account::id(name)]).await
+        locked(&self.seen).remove(&Account::id(name));
+        self.store
+            .delete(Shelf::Accounts, &[Account::id(name)])
+            .await
     }
 }

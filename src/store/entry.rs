@@ -78,7 +78,7 @@ fn without_www(text: &str) -> &str {
     text.strip_prefix("www.").unwrap_or(text)
 }
 
-/// From the least trusted to the most.
+/// From the least trusted to the most. Indexes store these places.
 #[derive(
     Clone,
     Copy,

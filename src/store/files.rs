@@ -1,29 +1,28 @@
-//! Private files that are whole or absent, and that say which format they have.
+//! Private files that say which format they have.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Context;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-const FORMAT: u32 = 1;
-/// Starts the name of a file that is still being written.
-pub(super) const UNFINISHED: &str = ".unfinished-";
+use crate::disk::{self, Durability, PRIVATE, UNFINISHED};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Durability {
-    /// Survives a power cut.
-    Synced,
-    /// Survives the end of the process.
-    Cached,
-}
+pub(super) const FORMAT: u32 = 1;
+/// No write takes this long, so an older unfinished file was left by a crash.
+const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Debug, thiserror::Error)]
 #[error("it has format {0}, from a newer phishweir; this one reads format {FORMAT}")]
 pub struct NewerFormat(u32);
+
+pub(super) fn check_version(format: u32) -> anyhow::Result<()> {
+    match format {
+        ..=FORMAT => Ok(()),
+        newer => Err(NewerFormat(newer).into()),
+    }
+}
 
 /// The first line of each file.
 pub(super) fn format_line() -> String {
@@ -33,31 +32,27 @@ pub(super) fn format_line() -> String {
 pub(super) fn check_format(line: &[u8]) -> anyhow::Result<()> {
     let number = line.strip_prefix(b"phishweir ");
     let number = number.and_then(|it| str::from_utf8(it).ok()?.trim().parse().ok());
-    match number.context("it is damaged")? {
-        ..=FORMAT => Ok(()),
-        newer => Err(NewerFormat(newer).into()),
-    }
+    check_version(number.context("it is damaged")?)
 }
 
-pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
-    if !folder.is_dir() {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
-        File::open(folder.join(".."))?.sync_all()?;
-    }
-    Ok(())
+/// The first line, without its end, and the rest.
+pub(super) fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
+    memchr::memchr(b'\n', bytes).map_or((&[], bytes), |at| (&bytes[..at], &bytes[at + 1..]))
 }
 
 /// The names in a folder, which need not exist yet.
-pub(super) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
-    let Some(entries) = if_present(fs::read_dir(folder))? else {
-        return Ok(Vec::new());
+pub(super) fn names_in(folder: &Path) -> anyhow::Result<Vec<String>> {
+    let read = || {
+        let entries = if_present(fs::read_dir(folder))?.into_iter().flatten();
+        entries
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect::<io::Result<_>>()
     };
-    entries
-        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
-        .collect()
+    read().with_context(|| cannot_read(folder))
+}
+
+pub(super) fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
 }
 
 pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -67,51 +62,62 @@ pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Replaces `path` with the format line and `pieces`.
-pub(super) fn replace(path: &Path, pieces: &[&[u8]], durability: Durability) -> anyhow::Result<()> {
+/// Deletes a file, or a folder with all that it holds, if it is there.
+pub(super) fn remove(path: &Path) -> anyhow::Result<()> {
+    let removed = match path.is_dir() {
+        true => fs::remove_dir_all(path),
+        false => fs::remove_file(path),
+    };
+    if_present(removed).with_context(|| format!("cannot delete {}", path.display()))?;
+    Ok(())
+}
+
+pub(super) fn remove_abandoned(folder: &Path) -> anyhow::Result<()> {
+    let names = names_in(folder)?;
+    for name in names.iter().filter(|it| it.starts_with(UNFINISHED)) {
+        let path = folder.join(name);
+        let written = if_present(path.metadata().and_then(|it| it.modified()))?;
+        if written.is_some_and(|it| it.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
+            remove(&path)?;
+        }
+    }
+    Ok(())
+}
+
+/// Replaces `path` with the format line and what `fill` writes.
+pub(super) fn replace(
+    path: &Path,
+    durability: Durability,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> anyhow::Result<()> {
     let write = || {
-        let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-        create_folder(folder)?;
-        let mut draft = tempfile::Builder::new()
-            .prefix(UNFINISHED)
-            .tempfile_in(folder)?;
-        let file = draft.as_file_mut();
-        file.write_all(format_line().as_bytes())?;
-        pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-        if durability == Durability::Synced {
-            file.sync_all()?;
-        }
-        draft.persist(path)?;
-        if durability == Durability::Synced {
-            File::open(folder)?.sync_all()?;
-        }
-        io::Result::Ok(())
+        path.parent().map(disk::create_folder).transpose()?;
+        disk::replace(path, PRIVATE, durability, |out| {
+            out.write_all(format_line().as_bytes())?;
+            Ok(fill(out)?)
+        })
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub fn save_value(
-    path: &Path,
-    value: &impl Serialize,
-    durability: Durability,
-) -> anyhow::Result<()> {
-    replace(path, &[&serde_json::to_vec(value)?], durability)
+pub(super) fn save(path: &Path, bytes: &[u8], durability: Durability) -> anyhow::Result<()> {
+    replace(path, durability, |out| out.write_all(bytes))
 }
 
-/// What [`save_value`] wrote, if anything.
-pub fn load_value<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+/// What [`save`] wrote, if anything.
+pub(super) fn load(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
     let read = || {
         let Some(bytes) = if_present(fs::read(path))? else {
             return Ok(None);
         };
-        let (format, json) = bytes.split_at(memchr::memchr(b'\n', &bytes).unwrap_or(0));
+        let (format, rest) = split_line(&bytes);
         check_format(format)?;
-        anyhow::Ok(Some(serde_json::from_slice(json)?))
+        anyhow::Ok(Some(rest.to_vec()))
     };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    read().with_context(|| cannot_read(path))
 }
 
-/// Runs file work off the async threads.
+/// Runs work that waits for the disk or the database off the async threads.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> anyhow::Result<T> {

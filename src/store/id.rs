@@ -21,6 +21,10 @@ impl Id {
         let digest = hash.finalize();
         Self(std::array::from_fn(|index| digest[index]))
     }
+
+    pub(super) fn random() -> Self {
+        Self(rand::random())
+    }
 }
 
 impl fmt::Display for Id {

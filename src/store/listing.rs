@@ -1,40 +1,84 @@
-//! One list: its entries in the store, and in memory just enough of each to match it.
+//! One list: its entries in the store, and on this host just enough of each to match it.
 
-use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex};
 
-use dashmap::DashMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::records::PAGE;
-use super::{Entry, Id, List, Minute, Origin, Scopes, Shelf, Store, locked};
+use super::{Change, Digest, Entry, Id, Index, List, Mark, Minute, Origin, Scope, Scopes};
+use super::{Shelf, Store, locked};
 
 const MAX_DETECTIONS_PER_SENDER: usize = 50;
 const MAX_DETECTIONS: usize = 100_000;
+/// A mark is an entry's end, and below that its place among these.
+const ORIGINS: [Origin; 3] = [Origin::Detection, Origin::Feed, Origin::Person];
+const ORIGIN_BITS: u32 = 2;
 
 pub struct Listing {
     store: Arc<dyn Store>,
     shelf: Shelf,
-    index: DashMap<Id, Mark>,
-    scopes: AtomicU8,
-    detections: Mutex<Detections>,
-    /// Held while the store changes, so that it and the index change in the same order.
-    writing: tokio::sync::Mutex<()>,
+    index: Arc<Index<Outline>>,
+    /// Held from the check of the caps until the detection counts.
+    detecting: Mutex<()>,
 }
 
-#[derive(Clone, Copy)]
-struct Mark {
+#[derive(Default, Serialize, Deserialize)]
+struct Outline {
+    scopes: u8,
+    /// Whose share each takes up, and the message that added it.
+    detections: FxHashMap<Id, (Sender, Option<String>)>,
+    shares: FxHashMap<Sender, usize>,
+}
+
+type Sender = Id;
+
+fn sender(named: Option<Id>) -> Sender {
+    named.unwrap_or(Id([0; 12]))
+}
+
+/// The part of an [`Entry`] that is indexed. Millions may be read at once.
+#[derive(Deserialize)]
+struct Gist {
+    scope: Scope,
     origin: Origin,
-    end: Minute,
+    expires: Option<jiff::Timestamp>,
+    message: Option<String>,
+    sender: Option<Id>,
 }
 
-#[derive(Default)]
-struct Detections {
-    by_sender: FxHashMap<Option<Id>, Vec<Id>>,
-    count: usize,
-    /// In the index, and not yet in the store.
-    unsaved: Vec<Entry>,
+fn origin_at(mark: Mark, now: Minute) -> Option<Origin> {
+    let origin = ORIGINS.get((mark % (1 << ORIGIN_BITS)) as usize)?;
+    (now.0 < mark >> ORIGIN_BITS).then_some(*origin)
+}
+
+impl Digest for Outline {
+    fn note(&mut self, id: Id, record: Option<&[u8]>) -> anyhow::Result<Option<Mark>> {
+        if let Some((sender, _)) = self.detections.remove(&id)
+            && let Some(share @ 2..) = self.shares.remove(&sender)
+        {
+            self.shares.insert(sender, share - 1);
+        }
+        let Some(entry) = record.map(serde_json::from_slice::<Gist>).transpose()? else {
+            return Ok(None);
+        };
+        self.scopes |= 1 << entry.scope as u8;
+        if entry.origin == Origin::Detection {
+            let sender = sender(entry.sender);
+            self.detections.insert(id, (sender, entry.message));
+            *self.shares.entry(sender).or_default() += 1;
+        }
+        let end = entry.expires.map_or(Minute::NEVER, Minute::from);
+        let end = end.0.min(Mark::MAX >> ORIGIN_BITS);
+        Ok(Some(end << ORIGIN_BITS | entry.origin as Mark))
+    }
+
+    fn replaces(_detection: Mark, stored: Mark) -> bool {
+        origin_at(stored, Minute::now()).is_none()
+    }
+
+    fn is_news(mark: Mark) -> bool {
+        origin_at(mark, Minute::now()) > Some(Origin::Detection)
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -46,175 +90,133 @@ pub struct Page {
 
 impl Listing {
     pub async fn load(store: Arc<dyn Store>, list: List) -> anyhow::Result<Self> {
-        let listing = Self {
+        Ok(Self {
+            index: Index::load(store.clone(), list.shelf()).await?,
             store,
             shelf: list.shelf(),
-            index: DashMap::new(),
-            scopes: AtomicU8::new(0),
-            detections: Mutex::default(),
-            writing: tokio::sync::Mutex::default(),
-        };
-        let index = |id, record: &[u8]| {
-            let entry = serde_json::from_slice(record)?;
-            listing.mark(id, &entry, &mut locked(&listing.detections));
-            Ok(())
-        };
-        listing.store.each(listing.shelf, index).await?;
-        Ok(listing)
-    }
-
-    fn mark(&self, id: Id, entry: &Entry, detections: &mut Detections) {
-        let (origin, end) = (entry.origin, entry.end());
-        self.scopes
-            .fetch_or(1 << entry.scope as u8, Ordering::Relaxed);
-        self.index.insert(id, Mark { origin, end });
-        if origin == Origin::Detection {
-            detections
-                .by_sender
-                .entry(entry.sender)
-                .or_default()
-                .push(id);
-            detections.count += 1;
-        }
+            detecting: Mutex::default(),
+        })
     }
 
     /// The scopes that entries have had. Most lists need no attachment hashed, say.
     pub fn scopes(&self) -> Scopes {
-        Scopes(self.scopes.load(Ordering::Relaxed))
+        Scopes(self.index.digest().scopes)
     }
 
     /// Entries that have expired count until they are swept.
     pub fn size(&self) -> usize {
-        self.index.len()
+        self.index.count()
     }
 
     /// Who listed this, if it is listed.
     pub fn origin(&self, id: Id, now: Minute) -> Option<Origin> {
-        let mark = *self.index.get(&id)?;
-        (now < mark.end).then_some(mark.origin)
+        origin_at(self.index.get(id)?, now)
     }
 
     /// Lists a detection at once, unless it is listed already or a cap is reached. The next
     /// [`save`](Self::save) stores it.
     pub fn detect(&self, entry: Entry) -> bool {
-        let (id, mut detections) = (entry.id(), locked(&self.detections));
-        let from_sender = detections.by_sender.get(&entry.sender).map_or(0, Vec::len);
-        let has_room = from_sender < MAX_DETECTIONS_PER_SENDER && detections.count < MAX_DETECTIONS;
+        let (id, _detecting) = (entry.id(), locked(&self.detecting));
+        let has_room = {
+            let outline = self.index.digest();
+            outline.shares.get(&sender(entry.sender)) < Some(&MAX_DETECTIONS_PER_SENDER)
+                && outline.detections.len() < MAX_DETECTIONS
+        };
         let is_added = has_room && self.origin(id, Minute::now()).is_none();
         if is_added {
-            self.mark(id, &entry, &mut detections);
-            detections.unsaved.push(entry);
+            self.index.defer(id, &entry);
         }
         is_added
     }
 
+    /// Stores detections, and takes in what other hosts have changed.
     pub async fn save(&self) -> anyhow::Result<()> {
-        let _writing = self.writing.lock().await;
-        self.save_detections().await
+        self.index.exchange().await
     }
 
-    async fn save_detections(&self) -> anyhow::Result<()> {
-        let unsaved = locked(&self.detections).unsaved.clone();
-        let is_current =
-            |entry: &&Entry| self.origin(entry.id(), Minute::now()) == Some(Origin::Detection);
-        self.put(unsaved.iter().filter(is_current).collect())
-            .await?;
-        locked(&self.detections).unsaved.drain(..unsaved.len());
-        Ok(())
+    /// See [`Index::cache`].
+    pub async fn cache(&self, is_due: bool) -> anyhow::Result<()> {
+        self.index.cache(is_due).await
     }
 
-    async fn put(&self, entries: Vec<&Entry>) -> anyhow::Result<()> {
-        if entries.is_empty() {
-            return Ok(());
-        }
-        let change = |entry: &Entry| Ok((entry.id(), Some(serde_json::to_vec(entry)?)));
-        let changes = entries
-            .into_iter()
-            .map(change)
-            .collect::<anyhow::Result<_>>()?;
-        self.store.write(self.shelf, changes).await
+    pub fn unsaved(&self) -> usize {
+        self.index.deferred()
+    }
+
+    /// What people and feeds have listed since the last call, on any host.
+    pub fn take_news(&self) -> Vec<Id> {
+        self.index.take_news()
     }
 
     /// Stores entries, none in place of a more trusted one. Returns how many were not listed before.
-    pub async fn add(&self, mut entries: Vec<Entry>) -> anyhow::Result<usize> {
-        let _writing = self.writing.lock().await;
-        let now = Minute::now();
-        entries.retain(|entry| {
-            now < entry.end() && self.origin(entry.id(), now) <= Some(entry.origin)
-        });
-        self.put(entries.iter().collect()).await?;
-        let (mut detections, mut new) = (locked(&self.detections), 0);
-        for entry in &entries {
-            let id = entry.id();
-            new += usize::from(self.origin(id, now).is_none());
-            self.mark(id, entry, &mut detections);
-        }
-        Ok(new)
+    pub async fn add(&self, entries: Vec<Entry>) -> anyhow::Result<usize> {
+        let add = move |index: &Index<Outline>, changes: &mut Vec<Change>| {
+            let (now, mut new) = (Minute::now(), FxHashSet::default());
+            for entry in entries.iter().filter(|entry| now < entry.end()) {
+                let id = entry.id();
+                let listed = index.get(id).and_then(|mark| origin_at(mark, now));
+                if listed <= Some(entry.origin) {
+                    changes.push((id, Some(serde_json::to_vec(entry)?)));
+                    new.extend(listed.is_none().then_some(id));
+                }
+            }
+            Ok(new.len())
+        };
+        self.index.update(add).await
     }
 
     /// Returns those that were listed.
     pub async fn remove(&self, ids: &[Id]) -> anyhow::Result<Vec<Entry>> {
-        let _writing = self.writing.lock().await;
-        self.save_detections().await?;
-        let mut removed = Vec::new();
-        for &id in ids {
-            if let Some(record) = self.store.get(self.shelf, id).await? {
-                removed.push(serde_json::from_slice(&record)?);
-            }
-        }
-        self.store.delete(self.shelf, ids).await?;
-        ids.iter().for_each(|id| _ = self.index.remove(id));
-        self.recount();
-        Ok(removed)
+        let ids = ids.to_vec();
+        self.remove_chosen(|_| ids).await
     }
 
     /// Takes back what one message added, since it was no phishing after all.
     pub async fn remove_added_by(&self, message: &str) -> anyhow::Result<Vec<Entry>> {
-        self.save().await?;
-        let detected: Vec<Id> = locked(&self.detections)
-            .by_sender
-            .values()
-            .flatten()
-            .copied()
-            .collect();
-        let mut ids = Vec::new();
-        for id in detected {
-            if let Some(record) = self.store.get(self.shelf, id).await?
-                && serde_json::from_slice::<Entry>(&record)?.message.as_deref() == Some(message)
-            {
-                ids.push(id);
+        let message = Some(message.to_owned());
+        self.remove_chosen(move |outline| {
+            let added = outline.detections.iter().filter(|(_, it)| it.1 == message);
+            added.map(|(id, _)| *id).collect()
+        })
+        .await
+    }
+
+    async fn remove_chosen(
+        &self,
+        choose: impl FnOnce(&Outline) -> Vec<Id> + Send + 'static,
+    ) -> anyhow::Result<Vec<Entry>> {
+        let (store, shelf) = (self.store.clone(), self.shelf);
+        let remove = move |index: &Index<Outline>, changes: &mut Vec<Change>| {
+            let (ids, mut removed) = (choose(&index.digest()), Vec::new());
+            for id in ids {
+                if let Some(record) = store.read(shelf, id)? {
+                    removed.push(serde_json::from_slice(&record)?);
+                }
+                changes.push((id, None));
             }
-        }
-        self.remove(&ids).await
+            Ok(removed)
+        };
+        self.index.update(remove).await
     }
 
     /// Deletes what has expired.
     pub async fn sweep(&self, now: Minute) -> anyhow::Result<()> {
-        let _writing = self.writing.lock().await;
-        let mut expired = Vec::new();
-        self.index.retain(|&id, mark| {
-            expired.extend((mark.end <= now).then_some(id));
-            now < mark.end
-        });
-        self.recount();
-        self.store.delete(self.shelf, &expired).await
-    }
-
-    /// Gives senders back the room that their removed entries took.
-    fn recount(&self) {
-        let (now, mut detections) = (Minute::now(), locked(&self.detections));
-        detections.by_sender.retain(|_, ids| {
-            ids.sort_unstable();
-            ids.dedup();
-            ids.retain(|&id| self.origin(id, now) == Some(Origin::Detection));
-            !ids.is_empty()
-        });
-        detections.count = detections.by_sender.values().map(Vec::len).sum();
+        let sweep = move |index: &Index<Outline>, changes: &mut Vec<Change>| {
+            *changes =
+                index.select(|id, mark| origin_at(mark, now).is_none().then_some((id, None)));
+            // A crash can leave a detection counted that was never stored.
+            let counted = Vec::from_iter(index.digest().detections.keys().copied());
+            let lost = counted.into_iter().filter(|&id| index.get(id).is_none());
+            changes.extend(lost.map(|id| (id, None)));
+            Ok(())
+        };
+        self.index.update(sweep).await
     }
 
     pub async fn page(&self, after: Option<Id>) -> anyhow::Result<Page> {
         self.save().await?;
-        let records = self.store.page(self.shelf, after, PAGE).await?;
+        let shelf = self.shelf;
+        let records = (self.store.run(move |store| store.read_page(shelf, after))).await?;
         let entries = records
             .iter()
             .map(|(_, record)| serde_json::from_slice(record));
@@ -231,7 +233,7 @@ impl Listing {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::{Scope, scratch};
+    use crate::store::scratch;
 
     fn entry(page: usize, origin: Origin) -> Entry {
         Entry::new(Scope::Url, format!("http://bad.example/{page}"), origin, "")
@@ -285,7 +287,7 @@ mod tests {
         assert_eq!(listing.origin(id, day(6)), Some(Origin::Detection));
         assert_eq!(listing.origin(id, day(7)), None);
         listing.sweep(day(7)).await.unwrap();
-        assert!(load(&store).await.index.is_empty());
+        assert_eq!(load(&store).await.index.count(), 0);
     }
 
     #[tokio::test]

@@ -1,12 +1,12 @@
-//! Who may open the store in `state_dir`, and when.
+//! Who may open the store by way of `state_dir`, and when.
 //!
-//! sled admits one process, and writes even when it only reads. So a writer (the daemon, or a
-//! command while none runs) holds a lock, and a reader holds it only while it takes a copy.
+//! One process at a time writes there: the daemon, or a command while none runs. It holds a lock.
+//! A reader holds that only while it takes a copy of sled.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,8 +16,11 @@ use anyhow::{Context, bail};
 
 use super::Store;
 use super::embedded::Embedded;
+use super::files::if_present;
+use super::postgres::Postgres;
+use crate::settings::Settings;
 
-const STORE: &str = "store";
+pub(super) const STORE: &str = "store";
 const SOCKET: &str = "admin.sock";
 /// Long enough for another command to import a large feed.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -30,7 +33,6 @@ pub enum Access {
 }
 
 pub enum Opened {
-    /// For reading, this is a copy.
     Store(Arc<dyn Store>),
     /// A daemon has the store, and this is a connection to its admin socket.
     Daemon(UnixStream),
@@ -38,20 +40,68 @@ pub enum Opened {
     Nothing,
 }
 
-pub fn open(state_dir: &Path, access: Access) -> anyhow::Result<Opened> {
-    wait_and_open(state_dir, access)
-        .with_context(|| format!("cannot open the store in {}", state_dir.display()))
+/// A reader gets this when it first needs sled, if a daemon has it by then.
+#[derive(Debug, thiserror::Error)]
+#[error("the daemon has it")]
+pub struct DaemonHasIt;
+
+pub fn open(settings: &Settings, access: Access) -> anyhow::Result<Opened> {
+    let state_dir = &settings.state_dir;
+    let path = settings.shared_dir().unwrap_or(state_dir.join(STORE));
+    let find_turn = || {
+        if access == Access::Write {
+            create(state_dir, &path)?;
+        }
+        let Some(folder) = if_present(File::open(&path))? else {
+            return Ok(None);
+        };
+        let daemon = lock(&folder, state_dir, access)?;
+        if daemon.is_none() && access == Access::Write {
+            ensure_ours(&path)?;
+        }
+        anyhow::Ok(Some((folder, daemon)))
+    };
+    let lock = match find_turn().with_context(|| cannot_open(state_dir))? {
+        Some((_, Some(daemon))) => return Ok(Opened::Daemon(daemon)),
+        None if settings.store.url.is_none() => return Ok(Opened::Nothing),
+        turn => turn.filter(|_| access == Access::Write).map(|it| it.0),
+    };
+    with_lock(settings, lock).map(Opened::Store)
 }
 
-fn wait_and_open(state_dir: &Path, access: Access) -> anyhow::Result<Opened> {
-    let path = state_dir.join(STORE);
-    if access == Access::Write {
-        create(state_dir, &path)?;
+/// Whether `store.url` is new to this host, which has a store of its own.
+pub fn is_left_behind(settings: &Settings) -> bool {
+    settings.shared_dir().is_some_and(|it| !it.exists()) && settings.state_dir.join(STORE).exists()
+}
+
+/// The store, whether or not a daemon runs. It leaves `state_dir` as it is.
+pub fn connect(settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
+    with_lock(settings, None)
+}
+
+fn with_lock(settings: &Settings, lock: Option<File>) -> anyhow::Result<Arc<dyn Store>> {
+    Ok(
+        match settings.store.url.as_ref().zip(settings.shared_dir()) {
+            Some((url, folder)) => Arc::new(Postgres::open(url, &settings.store, &folder, lock)?),
+            None => Arc::new(Embedded::new(&settings.state_dir, lock)),
+        },
+    )
+}
+
+pub(super) fn cannot_open(state_dir: &Path) -> String {
+    format!("cannot open the store in {}", state_dir.display())
+}
+
+pub(super) fn lock_for_copying(state_dir: &Path) -> anyhow::Result<File> {
+    let folder = File::open(state_dir.join(STORE))?;
+    match lock(&folder, state_dir, Access::Read)? {
+        Some(_) => Err(DaemonHasIt.into()),
+        None => Ok(folder),
     }
-    let folder = match File::open(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Opened::Nothing),
-        folder => folder?,
-    };
+}
+
+/// Waits for the lock on `folder`, unless it is the daemon's: then it connects to that.
+fn lock(folder: &File, state_dir: &Path, access: Access) -> anyhow::Result<Option<UnixStream>> {
     let (socket, start) = (AdminSocket::of(state_dir)?, Instant::now());
     loop {
         let locked = match access {
@@ -59,10 +109,10 @@ fn wait_and_open(state_dir: &Path, access: Access) -> anyhow::Result<Opened> {
             Access::Write => folder.try_lock(),
         };
         match locked {
-            Ok(()) => break,
+            Ok(()) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(error.into()),
             Err(TryLockError::WouldBlock) => match UnixStream::connect(&socket.path) {
-                Ok(daemon) => return Ok(Opened::Daemon(daemon)),
+                Ok(daemon) => return Ok(Some(daemon)),
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                     return Err(error.into());
                 }
@@ -71,18 +121,6 @@ fn wait_and_open(state_dir: &Path, access: Access) -> anyhow::Result<Opened> {
             },
         }
     }
-    let store = match access {
-        Access::Write => {
-            ensure_ours(&path)?;
-            Embedded::open(&path, folder)?
-        }
-        Access::Read => {
-            let copy = copy(&path).context("cannot make a temporary copy")?;
-            drop(folder);
-            Embedded::open(&copy.path().join(STORE), copy)?
-        }
-    };
-    Ok(Opened::Store(Arc::new(store)))
 }
 
 fn create(state_dir: &Path, path: &Path) -> anyhow::Result<()> {
@@ -105,27 +143,6 @@ fn ensure_ours(path: &Path) -> anyhow::Result<()> {
     let name = uzers::get_user_by_uid(owner).map(|user| user.name().display().to_string());
     let name = name.unwrap_or_else(|| format!("'#{owner}'"));
     bail!("it belongs to another user; run this command with `sudo -u {name}`")
-}
-
-fn copy(path: &Path) -> anyhow::Result<tempfile::TempDir> {
-    let private = PermissionsExt::from_mode(0o700);
-    let copy = tempfile::Builder::new()
-        .prefix("phishweir")
-        .permissions(private)
-        .tempdir()?;
-    for entry in walkdir::WalkDir::new(path) {
-        let entry = entry?;
-        let target = copy
-            .path()
-            .join(STORE)
-            .join(entry.path().strip_prefix(path)?);
-        if entry.file_type().is_dir() {
-            fs::create_dir_all(target)?;
-        } else if entry.file_type().is_file() {
-            fs::copy(entry.path(), target)?;
-        }
-    }
-    Ok(copy)
 }
 
 /// Where the daemon answers commands. The path is good for as long as this is kept.

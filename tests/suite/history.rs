@@ -111,6 +111,15 @@ fn history_learns_from_proven_and_outbound_mail_and_outlasts_a_restart() {
     ] {
         assert_eq!(known(&daemon, &mail), expected, "{mail}");
     }
-    let stored = std::fs::read(sandbox.dir().join("state/store/db")).unwrap();
-    assert!(!String::from_utf8_lossy(&stored).contains("partner.test"));
+    daemon.stop();
+    let store = phishweir::store::connect(&sandbox.settings()).unwrap();
+    let stored = store
+        .read_page(phishweir::store::Shelf::History, None)
+        .unwrap();
+    assert!(
+        !stored.is_empty()
+            && stored
+                .iter()
+                .all(|(_, it)| it.iter().all(u8::is_ascii_digit))
+    );
 }

@@ -2,7 +2,6 @@
 
 use phishweir::filter::desk::{Label, Query, Row, Taken, View};
 use phishweir::gateways::admin::{Admin, LabelRow, ListFeedback, Search};
-use phishweir::settings::Settings;
 use phishweir::signals::Outcome;
 use phishweir::store::Access;
 
@@ -18,11 +17,7 @@ const PHISH: &str = "Your account has been limited";
 const NONE: [&str; 0] = [];
 
 fn admin(sandbox: &Sandbox) -> Admin {
-    let settings = Settings {
-        state_dir: sandbox.dir().join("state"),
-        ..Settings::default()
-    };
-    Admin::open(&settings, Access::Write).unwrap()
+    Admin::open(&sandbox.settings(), Access::Write).unwrap()
 }
 
 fn rows(sandbox: &Sandbox, view: View, text: &str) -> Vec<Row> {

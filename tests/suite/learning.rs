@@ -7,7 +7,7 @@ use rand::prelude::*;
 
 use crate::support::daemon::Daemon;
 use crate::support::milter::MilterClient;
-use crate::support::models::{ALARMIST, active, add_version, settings, versions};
+use crate::support::models::{ALARMIST, active, add_version, versions};
 use crate::support::program::{Sandbox, run};
 use crate::support::{genuine, phishing, wait_for};
 
@@ -30,7 +30,7 @@ fn variation(core: &str, seed: u64) -> Vec<u8> {
 }
 
 fn give(sandbox: &Sandbox, labels: impl Iterator<Item = (Vec<u8>, Label)>) -> Vec<Id> {
-    let admin = Admin::open(&settings(sandbox), Access::Write).unwrap();
+    let admin = Admin::open(&sandbox.settings(), Access::Write).unwrap();
     let give = |(raw, label)| admin.ask(LabelBytes(Raw(raw), label)).unwrap().unwrap().0;
     labels.map(give).collect()
 }
@@ -76,7 +76,7 @@ fn withdrawn_labels_leave_no_trace() {
     let sandbox = Sandbox::with_settings(WITHOUT_TRANSFORMER);
     let labels = report_lures(&sandbox, 0..12);
     let withdraw = |labels: &[Id]| {
-        let admin = Admin::open(&settings(&sandbox), Access::Write).unwrap();
+        let admin = Admin::open(&sandbox.settings(), Access::Write).unwrap();
         assert!(labels.iter().all(|id| admin.ask(Withdraw(*id)).unwrap()));
     };
     let model = |version| {

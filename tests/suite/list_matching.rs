@@ -8,25 +8,23 @@ use rand::prelude::*;
 use sha2::{Digest, Sha256};
 
 use crate::support::memory::{note, proven};
+use crate::support::program::Sandbox;
 
 struct Lists {
     admin: Admin,
     knowledge: Knowledge,
-    _dir: tempfile::TempDir,
+    _sandbox: Sandbox,
 }
 
 impl Lists {
     fn new() -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let settings = Settings {
-            state_dir: dir.path().into(),
-            ..Settings::default()
-        };
+        let sandbox = Sandbox::new();
+        let settings = sandbox.settings();
         let admin = Admin::open(&settings, Access::Write).unwrap();
         Self {
             admin,
             knowledge: Knowledge::load(&settings).unwrap(),
-            _dir: dir,
+            _sandbox: sandbox,
         }
     }
 

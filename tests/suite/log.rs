@@ -119,8 +119,6 @@ async fn totals_count_each_row_once_and_expire_with_the_log() {
     assert_eq!(both.brands, [("paypal".into(), 2 * flagged)]);
     desk.sweep(start + days(7)).await.unwrap();
     assert_eq!(summary().await.total.all(), 0);
-    assert_eq!(
-        sandbox.dir().join("state/log").read_dir().unwrap().count(),
-        0
-    );
+    let left = sandbox.dir().join("state/log").read_dir();
+    assert_eq!(left.map_or(0, Iterator::count), 0);
 }

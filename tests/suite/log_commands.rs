@@ -110,7 +110,8 @@ fn the_webhook_is_signed_and_outlasts_an_outage_and_a_restart() {
     assert!(hmac.verify_slice(&hex::decode(signed).unwrap()).is_ok());
 
     wait_for("its place to be saved", || {
-        sandbox.dir().join("state/webhook").metadata().ok()
+        let store = phishweir::store::connect(&sandbox.settings()).unwrap();
+        store.read_memo(phishweir::store::Memo::Webhook).unwrap()
     });
     daemon.stop();
     sandbox
@@ -128,11 +129,7 @@ fn state_in_the_first_format_still_opens() {
     sandbox
         .run(&["allowlist", "add", "sam@sender.test"])
         .success();
-    for file in walkdir::WalkDir::new(&fixture).min_depth(2) {
-        let path = file.unwrap().into_path();
-        let name = format!("state/{}", path.strip_prefix(&fixture).unwrap().display());
-        sandbox.write(&name, std::fs::read(&path).unwrap());
-    }
+    sandbox.copy_in(&fixture);
     assert_eq!(
         column(&listed(&sandbox, "log"), "verdict"),
         ["clean", "phishing"]

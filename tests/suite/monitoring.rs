@@ -187,7 +187,7 @@ async fn only_stuck_workers_or_a_crashed_task_make_the_daemon_broken() {
     let loaded = Loaded::new(&settings, 0).unwrap();
     let workers = loaded.filter.parallelism();
     let service = Service::new(&settings, loaded, open_desk(&sandbox).await).unwrap();
-    let Ok(Opened::Store(store)) = store::open(elsewhere.dir(), Access::Write) else {
+    let Ok(Opened::Store(store)) = store::open(&elsewhere.settings(), Access::Write) else {
         panic!("the store is in use");
     };
     let guard = Guard::new(Shared::new(&settings, service.clone(), store));

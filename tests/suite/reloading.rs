@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use phishweir::models::Versions;
-
 use crate::support::daemon::Daemon;
 use crate::support::milter::{Answer, MilterClient};
-use crate::support::models::{ALARMIST, add_version, settings};
+use crate::support::models::{ALARMIST, add_version, stored_versions};
 use crate::support::program::Sandbox;
 use crate::support::{genuine, phishing, wait_for};
 
@@ -20,10 +18,7 @@ fn send(daemon: &Daemon, message: &[u8]) -> Answer {
 fn a_hundred_swaps_under_load_cost_no_message() {
     // Loading the tokenizer a hundred times would take most of the suite's time.
     let sandbox = Sandbox::with_settings("transformer.reads = 'none'");
-    let (alarmist, versions) = (
-        add_version(&sandbox, ALARMIST),
-        Versions::of(&settings(&sandbox)),
-    );
+    let (alarmist, versions) = (add_version(&sandbox, ALARMIST), stored_versions(&sandbox));
     let daemon = Daemon::start(&sandbox);
     std::thread::scope(|scope| {
         let swapper = scope.spawn(|| {
@@ -72,9 +67,7 @@ fn settings_are_reloaded_and_broken_ones_refused() {
 
     // The models can still be changed meanwhile.
     let version = add_version(&sandbox, ALARMIST);
-    Versions::of(&settings(&sandbox))
-        .promote(version, "test")
-        .unwrap();
+    stored_versions(&sandbox).promote(version, "test").unwrap();
     daemon.logged("models", concat!(env!("CARGO_PKG_VERSION"), " learnt:1"));
     assert!(send(&daemon, &phishing()).refusal.is_some());
 }

@@ -106,12 +106,18 @@ pub fn store(settings: &Settings, report: &mut Report) {
     }
     let users = Admin::open(settings, Access::Read).and_then(|admin| admin.ask(ListAccounts));
     let Ok(users) = users.map_err(|error| {
-        let fix = "run this as root; if the store is damaged, restore it from a backup";
+        let fix = match settings.store.url {
+            Some(_) => "check the database server, and the settings under [store]",
+            None => "run this as root; if the store is damaged, restore it from a backup",
+        };
         report.fault(Topic::Store, error, fix);
     }) else {
         return;
     };
-    report.ok(Topic::Store, folder.display());
+    match &settings.store.url {
+        Some(url) => report.ok(Topic::Store, url),
+        None => report.ok(Topic::Store, folder.display()),
+    }
     if users.is_empty() && holds_mail(settings) {
         let text = "mail is held, and nobody can log in to review it";
         report.warn(Topic::Accounts, text, "phishweir user add NAME");

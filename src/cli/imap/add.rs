@@ -1,7 +1,6 @@
 //! `phishweir imap add`: nothing is saved unless the login works.
 
 use std::io::IsTerminal;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -11,6 +10,7 @@ use crate::gateways::imap::accounts;
 use crate::gateways::imap::client::oauth::Consent;
 use crate::gateways::imap::client::{self, INBOX, secret};
 use crate::settings::{ImapAccount, ImapUrl, OAuthClient, Settings, TokenUrl};
+use crate::store::transfer::mailbox_folder;
 
 const SECRET: &str = "secret";
 const CLIENT_SECRET: &str = "client-secret";
@@ -55,9 +55,8 @@ pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         listed.all(|account| accounts::id(&account.url) != id),
         "{name} is in the settings file already: change it there"
     );
-    let folder = std::path::absolute(accounts::folder(&settings.state_dir))?;
-    (std::fs::DirBuilder::new().recursive(true).mode(0o700))
-        .create(&folder)
+    let folder = std::path::absolute(mailbox_folder(&settings.state_dir))?;
+    crate::disk::create_folder(&folder)
         .with_context(|| format!("cannot keep accounts in {}", folder.display()))?;
     let draft = tempfile::tempdir_in(&folder)?;
     let mut account = ImapAccount {

@@ -40,7 +40,7 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
         "there is no account yet; see `phishweir imap add`"
     );
     let chosen = Vec::from_iter(chosen.into_iter().map(|account| account.settings));
-    match store::open(&settings.state_dir, Access::Write)? {
+    match store::open(settings, Access::Write)? {
         Opened::Daemon(daemon) => {
             let mut daemon = std::io::BufReader::new(daemon);
             each(&chosen, |account| {
@@ -76,6 +76,7 @@ fn alone(
         store,
     );
     let swept = each(chosen, |account| {
+        let _lease = runtime.block_on(shared.lease(account))?;
         let charge = Charge::new(account.clone(), &settings.imap);
         let mut sweeper = runtime.block_on(Sweeper::begin(shared.clone(), charge, args.dry_run))?;
         let swept = sweep(account, args, |step| runtime.block_on(sweeper.step(step)));

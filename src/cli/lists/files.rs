@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{bail, ensure};
 
 use super::{Command, print_json};
+use crate::disk::{self, Durability, PRIVATE};
 use crate::filter::{Importer, Skipped};
 use crate::signals::Knowledge;
 use crate::store::{Entry, decode_text};
@@ -73,11 +74,9 @@ impl Command<'_> {
             self.each(|entry| print_json(entry, &mut out))?;
             return Ok(out.flush()?);
         }
-        let folder = std::path::absolute(file)?.with_file_name("");
-        let mut out = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
-        self.each(|entry| print_json(entry, &mut out))?;
-        out.into_inner()?.persist(file)?.sync_all()?;
-        Ok(())
+        disk::replace(file, PRIVATE, Durability::Synced, |mut out| {
+            self.each(|entry| print_json(entry, &mut out))
+        })
     }
 }
 

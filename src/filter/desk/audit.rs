@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::log::newest_first;
 use super::query::Field;
-use super::{Desk, Event, Found, Query};
+use super::{Desk, Found, Query};
 use crate::filter::CheckId;
-use crate::store::{Day, Durability, Entry, Id, List, Origin, blocking};
+use crate::store::{Day, Durability, Entry, Id, List, blocking};
 
 /// An import is one deed, and names only its first few entries.
 const ENTRIES_NAMED: usize = 20;
@@ -110,19 +110,15 @@ impl Desk {
     /// Newest first. It heeds a query's text (a message's id, say), period and paging.
     pub async fn audit_trail(&self, query: Query) -> anyhow::Result<Found<AuditEntry>> {
         let trail = self.trail.clone();
-        blocking(move || newest_first(&trail, &query)).await
+        blocking(move || newest_first(&*trail, &query)).await
     }
 
     /// Adds entries to a list, and gives the number that were new.
     pub async fn list(&self, list: List, entries: Vec<Entry>, by: &Actor) -> anyhow::Result<usize> {
         let detail = describe(list, &entries);
-        let convicting = entries.iter().filter(|it| it.origin != Origin::Detection);
-        let convicting: Vec<_> = convicting.cloned().collect();
         let new = self.memory.listing(list).add(entries).await?;
         self.audit(by, Deed::Listed, None, &detail).await;
-        if list == List::Black && !convicting.is_empty() {
-            self.announce(Event::Blacklisted(convicting.into()));
-        }
+        self.announce_news();
         Ok(new)
     }
 

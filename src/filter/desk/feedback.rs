@@ -6,7 +6,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 
 use super::{
-    Actor, Deed, Desk, DeskError, Entrance, Event, Feedback, Label, Labelled, Record, Report, Trust,
+    Actor, Deed, Desk, DeskError, Entrance, Feedback, Label, Labelled, Record, Report, Trust,
 };
 use crate::filter::campaign::{self, Ruling};
 use crate::filter::{CheckId, RawMessage, lists, without_banner};
@@ -167,7 +167,7 @@ impl Desk {
     }
 
     async fn rule(&self, subject: Subject, label: Label, by: &Actor) -> anyhow::Result<bool> {
-        let (_turn, labels) = (self.labelling.lock().await, self.labels().await?);
+        let (_turn, labels) = (self.turn_to_label().await?, self.labels().await?);
         // A label that was given to its row alone gives way to one on its bytes.
         let on_rows = subject.records.iter().filter_map(|it| labels.of(it.id));
         for on_row in Vec::from_iter(on_rows.filter_map(|it| labels.get(it.id))) {
@@ -223,9 +223,7 @@ impl Desk {
             format!("{label} {id}"),
         );
         self.audit(by, Deed::Labelled, row, &detail).await;
-        if let (Some(campaign), Label::Phishing) = (campaign, label) {
-            self.announce(Event::CampaignConfirmed(campaign));
-        }
+        self.announce_news();
         Ok(true)
     }
 
@@ -259,7 +257,7 @@ impl Desk {
     /// Takes a label back, with all that it did. Says whether there was one.
     pub async fn withdraw(&self, id: Id, by: &Actor) -> Result<bool, DeskError> {
         by.ensure_analyst()?;
-        let (_turn, labels) = (self.labelling.lock().await, self.labels().await?);
+        let (_turn, labels) = (self.turn_to_label().await?, self.labels().await?);
         let Some(feedback) = labels.get(id) else {
             return Ok(false);
         };
@@ -291,7 +289,7 @@ impl Desk {
         by: &Actor,
     ) -> anyhow::Result<()> {
         let fingerprint = Some(campaign::fingerprint(message, raw.bytes()));
-        let (_turn, kept) = (self.labelling.lock().await, self.kept().await?);
+        let (_turn, kept) = (self.turn_to_label().await?, self.kept().await?);
         let known = kept.select(|_, copy| copy.notes.fingerprint == fingerprint);
         let id = known.first().copied().unwrap_or(record.id);
         if known.is_empty() {

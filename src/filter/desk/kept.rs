@@ -1,7 +1,7 @@
-//! The copies of mail: held, flagged or reported. Their files are the truth; this is their index.
+//! The copies of mail: held, flagged or reported. The vault is the truth; this is their index.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, ensure};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Actor, Label, Record, Taken};
 use crate::filter::{CheckId, RawMessage};
-use crate::store::{Durability, Id, Vault, blocking, locked};
+use crate::store::{Durability, Duty, Id, Room, Stamp, Store, Vault, blocking, locked};
 
 /// About what a file takes beyond its message.
 const OVERHEAD_BYTES: u64 = 4096;
@@ -76,29 +76,69 @@ impl Copy {
 }
 
 pub(super) struct Kept {
-    pub vault: Vault,
+    store: Arc<dyn Store>,
+    pub vault: Arc<dyn Vault>,
     pub copies: Mutex<BTreeMap<CheckId, Copy>>,
     used_bytes: AtomicU64,
-    /// Held while notes change, so that they and their files change in the same order.
-    writing: Mutex<()>,
+    is_loaded: AtomicBool,
+    /// Held while the index or notes change, so that it and the vault change in the same order.
+    seen: Mutex<Option<Stamp>>,
 }
 
 impl Kept {
-    pub fn load(vault: Vault) -> anyhow::Result<Self> {
-        let mut copies = BTreeMap::new();
-        vault.each(|name| {
-            if let Some(record) = vault.about::<Record>(name)? {
-                let notes = vault.note(name)?.unwrap_or_default();
-                copies.insert(record.id, Copy::new(&record, notes));
-            }
-            Ok(())
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self {
+            vault: store.vault(Room::Quarantine),
+            store,
+            copies: Mutex::default(),
+            used_bytes: AtomicU64::default(),
+            is_loaded: AtomicBool::default(),
+            seen: Mutex::default(),
+        }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.is_loaded.load(Ordering::Acquire)
+    }
+
+    /// Reads the vault, or what other hosts have changed in it.
+    pub async fn refresh(self: &Arc<Self>) -> anyhow::Result<()> {
+        let kept = self.clone();
+        blocking(move || kept.follow(&mut locked(&kept.seen))).await
+    }
+
+    fn follow(&self, seen: &mut Option<Stamp>) -> anyhow::Result<()> {
+        let updates = self.vault.updates(seen, |(about, note)| {
+            let notes = note.map(serde_json::from_slice).transpose()?;
+            Ok(Copy::new(
+                &serde_json::from_slice(about)?,
+                notes.unwrap_or_default(),
+            ))
         })?;
-        Ok(Self {
-            vault,
-            used_bytes: copies.values().map(|copy| copy.bytes).sum::<u64>().into(),
-            copies: copies.into(),
-            writing: Mutex::default(),
-        })
+        let mut copies = locked(&self.copies);
+        if updates.is_whole {
+            let bytes = std::mem::take(&mut *copies)
+                .into_values()
+                .map(|it| it.bytes);
+            self.used_bytes.fetch_sub(bytes.sum(), Ordering::Relaxed);
+        }
+        for (name, copy) in updates.messages {
+            if let Ok(id) = name.parse() {
+                let bytes = copy.as_ref().map_or(0, |copy| copy.bytes);
+                self.used_bytes.fetch_add(bytes, Ordering::Relaxed);
+                self.set(&mut copies, id, copy);
+            }
+        }
+        self.is_loaded.store(true, Ordering::Release);
+        Ok(())
+    }
+
+    /// Gives back the room of the copy that was there, and says whether there was one.
+    fn set(&self, copies: &mut BTreeMap<CheckId, Copy>, id: CheckId, copy: Option<Copy>) -> bool {
+        let old = copies.remove(&id);
+        copies.extend(copy.map(|copy| (id, copy)));
+        let freed = old.map(|old| self.used_bytes.fetch_sub(old.bytes, Ordering::Relaxed));
+        freed.is_some()
     }
 
     pub fn used_bytes(&self) -> u64 {
@@ -117,16 +157,17 @@ impl Kept {
         let kept = self.clone();
         blocking(move || {
             let (copy, name) = (Copy::new(&record, Notes::default()), record.id.to_string());
+            let about = serde_json::to_vec(&record)?;
             let reserve = |used| Some(used + copy.bytes).filter(|&total| total <= budget);
             (kept.used_bytes)
                 .fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve)
                 .ok()
                 .context("there is no room within `quarantine.max_megabytes`")?;
-            if let Err(error) = kept.vault.put(&name, &record, raw.bytes(), durability) {
+            if let Err(error) = kept.vault.put(&name, &about, raw.bytes(), durability) {
                 kept.used_bytes.fetch_sub(copy.bytes, Ordering::Relaxed);
                 return Err(error);
             }
-            locked(&kept.copies).insert(record.id, copy);
+            kept.set(&mut locked(&kept.copies), record.id, Some(copy));
             Ok(())
         })
         .await
@@ -145,7 +186,10 @@ impl Kept {
 
     pub async fn records(&self, ids: Vec<CheckId>) -> anyhow::Result<Vec<Record>> {
         let vault = self.vault.clone();
-        let record = move |id: CheckId| vault.about(&id.to_string()).transpose();
+        let record = move |id: CheckId| {
+            let about = vault.about(&id.to_string()).transpose()?;
+            Some(about.and_then(|about| Ok(serde_json::from_slice(&about)?)))
+        };
         blocking(move || ids.into_iter().filter_map(record).collect()).await
     }
 
@@ -157,13 +201,17 @@ impl Kept {
     ) -> anyhow::Result<()> {
         let kept = self.clone();
         blocking(move || {
-            let _writing = locked(&kept.writing);
+            let _turn = kept.store.wait_for_turn(Duty::ChangingNotes)?;
+            let mut seen = locked(&kept.seen);
+            kept.follow(&mut seen)?;
             let changed = locked(&kept.copies).get_mut(&id).and_then(|copy| {
                 let before = copy.notes.clone();
                 change(&mut copy.notes);
                 (copy.notes != before).then(|| copy.notes.clone())
             });
-            changed.map_or(Ok(()), |notes| kept.vault.set_note(&id.to_string(), &notes))
+            changed.map_or(Ok(()), |notes| {
+                (kept.vault).set_note(&id.to_string(), &serde_json::to_vec(&notes)?)
+            })
         })
         .await
     }
@@ -172,13 +220,9 @@ impl Kept {
     pub async fn remove(self: &Arc<Self>, id: CheckId) -> anyhow::Result<bool> {
         let kept = self.clone();
         blocking(move || {
-            let _writing = locked(&kept.writing);
+            let _seen = locked(&kept.seen);
             kept.vault.remove(&id.to_string())?;
-            let Some(copy) = locked(&kept.copies).remove(&id) else {
-                return Ok(false);
-            };
-            kept.used_bytes.fetch_sub(copy.bytes, Ordering::Relaxed);
-            Ok(true)
+            Ok(kept.set(&mut locked(&kept.copies), id, None))
         })
         .await
     }

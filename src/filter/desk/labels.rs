@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Desk;
 use crate::filter::{CheckId, Verdict};
-use crate::store::{Durability, Id, Vault, blocking, locked};
+use crate::store::{Durability, Id, Stamp, Vault, blocking, locked};
 
 const PAGE: usize = 500;
 
@@ -51,8 +52,10 @@ pub struct Feedback {
 }
 
 pub(super) struct Labels {
-    pub vault: Vault,
+    vault: Arc<dyn Vault>,
     index: Mutex<Index>,
+    is_loaded: AtomicBool,
+    seen: Mutex<Option<Stamp>>,
 }
 
 #[derive(Default)]
@@ -67,22 +70,53 @@ impl Index {
         (self.by_row).extend(feedback.logged.iter().map(|(row, _)| (*row, id)));
         self.queue.insert(id, feedback);
     }
+
+    fn remove(&mut self, id: Id) {
+        for (row, _) in self.queue.remove(&id).iter().flat_map(|it| &it.logged) {
+            if self.by_row.get(row) == Some(&id) {
+                self.by_row.remove(row);
+            }
+        }
+    }
 }
 
 impl Labels {
-    pub fn load(vault: Vault) -> anyhow::Result<Self> {
-        let mut index = Index::default();
-        vault.each(|name| {
-            vault
-                .note(name)?
-                .into_iter()
-                .for_each(|it| index.insert(it));
-            Ok(())
-        })?;
-        Ok(Self {
+    pub fn new(vault: Arc<dyn Vault>) -> Self {
+        Self {
             vault,
-            index: index.into(),
+            index: Mutex::default(),
+            is_loaded: AtomicBool::default(),
+            seen: Mutex::default(),
+        }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.is_loaded.load(Ordering::Acquire)
+    }
+
+    /// Reads the vault, or what other hosts have changed in it.
+    pub async fn refresh(self: &Arc<Self>) -> anyhow::Result<()> {
+        let labels = self.clone();
+        blocking(move || {
+            let mut seen = locked(&labels.seen);
+            let updates = labels.vault.updates(&mut seen, |(_, note)| {
+                Ok(note.map(serde_json::from_slice).transpose()?)
+            })?;
+            let mut index = locked(&labels.index);
+            if updates.is_whole {
+                *index = Index::default();
+            }
+            for (name, feedback) in updates.messages {
+                name.parse().into_iter().for_each(|id| index.remove(id));
+                feedback
+                    .flatten()
+                    .into_iter()
+                    .for_each(|it| index.insert(it));
+            }
+            labels.is_loaded.store(true, Ordering::Release);
+            Ok(())
         })
+        .await
     }
 
     pub fn get(&self, id: Id) -> Option<Feedback> {
@@ -121,9 +155,10 @@ impl Labels {
         blocking(move || {
             let name = note.labelled.id.to_string();
             if let Some(raw) = raw {
-                vault.put(&name, &note.labelled.id, &raw, Durability::Synced)?;
+                let about = serde_json::to_vec(&note.labelled.id)?;
+                vault.put(&name, &about, &raw, Durability::Synced)?;
             }
-            vault.set_note(&name, &note)
+            vault.set_note(&name, &serde_json::to_vec(&note)?)
         })
         .await?;
         locked(&self.index).insert(feedback);
@@ -133,9 +168,7 @@ impl Labels {
     pub async fn remove(&self, id: Id) -> anyhow::Result<()> {
         let vault = self.vault.clone();
         blocking(move || vault.remove(&id.to_string())).await?;
-        let mut index = locked(&self.index);
-        index.queue.remove(&id);
-        index.by_row.retain(|_, labelled| *labelled != id);
+        locked(&self.index).remove(id);
         Ok(())
     }
 }

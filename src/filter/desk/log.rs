@@ -1,8 +1,7 @@
 //! The log of verdicts. Adding to it only queues; a background task writes once a second.
 
 use std::ops::{ControlFlow, Range};
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
@@ -17,16 +16,16 @@ use crate::store::{Day, Durability, Journal, Position, locked};
 const MAX_UNWRITTEN: usize = 50_000;
 
 pub(super) struct Log {
-    pub journal: Journal,
+    pub journal: Arc<dyn Journal>,
     unwritten: Mutex<Vec<Record>>,
     /// Held during a write, so that a search waits for the rows that it should find.
     writing: Mutex<()>,
 }
 
 impl Log {
-    pub fn new(folder: PathBuf) -> Self {
+    pub fn new(journal: Arc<dyn Journal>) -> Self {
         Self {
-            journal: Journal::new(folder),
+            journal,
             unwritten: Mutex::default(),
             writing: Mutex::default(),
         }
@@ -61,19 +60,20 @@ impl Log {
 
     pub fn search(&self, query: &Query) -> anyhow::Result<Found<Record>> {
         self.write();
-        newest_first(&self.journal, query)
+        newest_first(&*self.journal, query)
     }
 
     pub fn get(&self, id: CheckId) -> anyhow::Result<Option<Record>> {
         self.write();
         let (within, mut record) = (places(Some(id.time()), Some(id.time())), None);
-        self.journal.backwards(within, &id.to_string(), |line| {
-            if id_in(line.key) != Some(id) {
-                return ControlFlow::Continue(());
-            }
-            record = line.row();
-            ControlFlow::Break(())
-        })?;
+        self.journal
+            .backwards(within, &id.to_string(), &mut |line| {
+                if id_in(line.key) != Some(id) {
+                    return ControlFlow::Continue(());
+                }
+                record = line.row();
+                ControlFlow::Break(())
+            })?;
         Ok(record)
     }
 }
@@ -86,7 +86,7 @@ pub(super) fn places(since: Option<Timestamp>, until: Option<Timestamp>) -> Rang
 }
 
 pub(super) fn newest_first<T: DeserializeOwned>(
-    journal: &Journal,
+    journal: &dyn Journal,
     query: &Query,
 ) -> anyhow::Result<Found<T>> {
     let (sieve, mut found) = (query.sieve(), Found::default());
@@ -94,7 +94,7 @@ pub(super) fn newest_first<T: DeserializeOwned>(
     if let Some(Cursor(after)) = query.after {
         within.end = within.end.min(Position(after));
     }
-    journal.backwards(within, &sieve.rarest, |line| {
+    journal.backwards(within, &sieve.rarest, &mut |line| {
         if sieve.passes(line.key) {
             if found.rows.len() == query.rows() {
                 found.next = Some(Cursor(line.span.end.0));
@@ -109,13 +109,13 @@ pub(super) fn newest_first<T: DeserializeOwned>(
 
 /// The next `most` rows after `from` whose keys are wanted, and the place to go on from.
 pub(super) fn oldest_first<T: DeserializeOwned>(
-    journal: &Journal,
+    journal: &dyn Journal,
     mut from: Position,
     most: usize,
     is_wanted: impl Fn(&[u8]) -> bool,
 ) -> anyhow::Result<(Vec<T>, Position)> {
     let mut rows = Vec::new();
-    journal.forwards(from..places(None, None).end, |line| {
+    journal.forwards(from..places(None, None).end, &mut |line| {
         if rows.len() == most {
             return ControlFlow::Break(());
         }

@@ -10,17 +10,18 @@ mod quarantine;
 mod query;
 mod record;
 mod rows;
+mod sharing;
 mod summary;
 mod upkeep;
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OnceCell, Semaphore, broadcast};
+use tokio::sync::{Mutex, MutexGuard, OnceCell, Semaphore, broadcast};
 
 use super::{CheckId, Memory};
 use crate::settings::Settings;
 use crate::signals::Knowledge;
-use crate::store::{Entry, Health, Id, Journal, Vault, blocking};
+use crate::store::{Book, Duty, Health, Id, Journal, Lease, Room};
 use kept::Kept;
 use labels::Labels;
 use log::Log;
@@ -46,7 +47,7 @@ pub enum Event {
     /// An analyst has labelled one of this campaign's messages phishing.
     CampaignConfirmed(Id),
     /// A person or a feed has put these on the blacklist.
-    Blacklisted(Arc<[Entry]>),
+    Blacklisted(Arc<[Id]>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,9 +76,9 @@ pub struct Desk {
     pub settings: Arc<Settings>,
     relay: Arc<dyn Relay>,
     log: Arc<Log>,
-    trail: Arc<Journal>,
-    kept: OnceCell<Arc<Kept>>,
-    labels: OnceCell<Labels>,
+    trail: Arc<dyn Journal>,
+    kept: Arc<Kept>,
+    labels: Arc<Labels>,
     knowledge: OnceCell<Arc<Knowledge>>,
     events: broadcast::Sender<Event>,
     copying: Arc<Semaphore>,
@@ -88,15 +89,16 @@ pub struct Desk {
 impl Desk {
     /// Reads and creates nothing until it is needed.
     pub fn new(settings: &Settings, memory: Arc<Memory>, relay: Arc<dyn Relay>) -> Arc<Self> {
+        let store = memory.store.clone();
         Arc::new(Self {
             memory,
-            passes: Passes::default(),
+            passes: Passes::new(&store),
             settings: Arc::new(settings.clone()),
             relay,
-            log: Arc::new(Log::new(settings.state_dir.join("log"))),
-            trail: Arc::new(Journal::new(settings.state_dir.join("audit"))),
-            kept: OnceCell::new(),
-            labels: OnceCell::new(),
+            log: Arc::new(Log::new(store.journal(Book::Log))),
+            trail: store.journal(Book::Audit),
+            labels: Arc::new(Labels::new(store.vault(Room::Feedback))),
+            kept: Arc::new(Kept::new(store)),
             knowledge: OnceCell::new(),
             events: broadcast::Sender::new(EVENTS_BUFFERED),
             copying: Arc::new(Semaphore::new(MAX_COPYING as usize)),
@@ -108,7 +110,7 @@ impl Desk {
     /// Whether the store can be reached, and how many writes wait for it. It costs no I/O.
     pub fn store_health(&self) -> Health {
         let mut health = self.memory.store.health();
-        health.queued += self.log.queued();
+        health.queued += self.log.queued() + self.memory.unsaved();
         health
     }
 
@@ -117,21 +119,48 @@ impl Desk {
         self.events.subscribe()
     }
 
-    fn announce(&self, event: Event) {
-        // It fails only if nobody listens.
-        _ = self.events.send(event);
+    /// With what other hosts have changed up to now.
+    async fn kept(&self) -> anyhow::Result<&Arc<Kept>> {
+        if self.memory.store.is_shared() || !self.kept.is_loaded() {
+            self.kept.refresh().await?;
+        }
+        Ok(&self.kept)
     }
 
-    async fn kept(&self) -> anyhow::Result<&Arc<Kept>> {
-        let vault = || Vault::new(self.settings.state_dir.join("quarantine"));
-        let load = |vault| blocking(move || Kept::load(vault).map(Arc::new));
-        self.kept.get_or_try_init(|| load(vault())).await
+    /// For a message that waits. The daemon keeps a shared store's index fresh enough for that.
+    async fn kept_for_adding(&self) -> anyhow::Result<&Arc<Kept>> {
+        match self.memory.store.is_shared() {
+            true => Ok(&self.kept),
+            false => self.kept().await,
+        }
     }
 
     async fn labels(&self) -> anyhow::Result<&Labels> {
-        let vault = || Vault::new(self.settings.state_dir.join("feedback"));
-        let load = |vault| blocking(move || Labels::load(vault));
-        self.labels.get_or_try_init(|| load(vault())).await
+        if self.memory.store.is_shared() || !self.labels.is_loaded() {
+            self.labels.refresh().await?;
+        }
+        Ok(&self.labels)
+    }
+
+    /// One release or deletion at a time, on all hosts together.
+    async fn turn_to_release(&self) -> anyhow::Result<(MutexGuard<'_, ()>, Lease)> {
+        self.turn(&self.releasing, Duty::Releasing).await
+    }
+
+    async fn turn_to_label(&self) -> anyhow::Result<(MutexGuard<'_, ()>, Lease)> {
+        self.turn(&self.labelling, Duty::Labelling).await
+    }
+
+    async fn turn<'a>(
+        &self,
+        here: &'a Mutex<()>,
+        duty: Duty,
+    ) -> anyhow::Result<(MutexGuard<'a, ()>, Lease)> {
+        let turn = (here.lock().await, self.memory.store.turn(duty).await?);
+        if self.memory.store.is_shared() {
+            self.memory.exchange().await?;
+        }
+        Ok(turn)
     }
 
     fn budget(&self) -> u64 {

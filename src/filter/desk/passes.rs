@@ -1,35 +1,84 @@
-//! What lets the daemon's own mail through its own milter. A pass is a random number that is good
-//! once, for one recipient and one body, and only in this process.
+//! What lets a daemon's own mail through the milter. A pass is a random number that is good once,
+//! for one recipient and one body. A relay may ask any host's milter, so hosts share their passes.
 
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
 
+use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
 use crate::filter::campaign::body_digest;
-use crate::store::{Id, locked};
+use crate::store::{Id, Shelf, Store, locked};
 
 /// Time for a relay to queue the message before the milter sees it.
-const LIFETIME: Duration = Duration::from_secs(3600);
+const LIFETIME: SignedDuration = SignedDuration::from_hours(1);
 
-#[derive(Default)]
-pub struct Passes(Mutex<FxHashMap<String, (Id, Instant)>>);
+/// What a pass is good for, and until when.
+type Terms = (Id, Timestamp);
+
+/// By the hash of the pass.
+pub enum Passes {
+    /// In memory, so that mail can be released from a full disk.
+    Own(Mutex<FxHashMap<Id, Terms>>),
+    Shared(Arc<dyn Store>),
+}
 
 impl Passes {
-    pub fn issue(&self, recipient: &str, raw: &[u8]) -> String {
+    pub fn new(store: &Arc<dyn Store>) -> Self {
+        match store.is_shared() {
+            true => Self::Shared(store.clone()),
+            false => Self::Own(Mutex::default()),
+        }
+    }
+
+    pub async fn issue(&self, recipient: &str, raw: &[u8]) -> anyhow::Result<String> {
         let pass = hex::encode(rand::random::<[u8; 16]>());
-        let terms = (terms(recipient, raw), Instant::now());
-        let mut passes = locked(&self.0);
-        passes.retain(|_, (_, issued)| issued.elapsed() < LIFETIME);
-        passes.insert(pass.clone(), terms);
-        pass
+        let (id, terms) = (
+            Id::of(&[&pass]),
+            (terms(recipient, raw), Timestamp::now() + LIFETIME),
+        );
+        match self {
+            Self::Own(passes) => drop(locked(passes).insert(id, terms)),
+            Self::Shared(store) => {
+                let change = (id, Some(serde_json::to_vec(&terms)?));
+                store.write(Shelf::Passes, vec![change]).await?;
+            }
+        }
+        Ok(pass)
     }
 
     /// Uses the pass up, and says whether it was good for this message.
-    pub fn redeem(&self, pass: &[u8], recipients: &[String], raw: &[u8]) -> bool {
-        let issued = locked(&self.0).remove(&*String::from_utf8_lossy(pass));
-        matches!((issued, recipients), (Some((wanted, issued)), [recipient])
-            if issued.elapsed() < LIFETIME && wanted == terms(recipient, raw))
+    pub async fn redeem(&self, pass: &[u8], recipients: &[String], raw: &[u8]) -> bool {
+        let issued = self.take(Id::of(&[&String::from_utf8_lossy(pass)])).await;
+        matches!((issued, recipients), (Some((wanted, end)), [recipient])
+            if Timestamp::now() < end && wanted == terms(recipient, raw))
+    }
+
+    async fn take(&self, id: Id) -> Option<Terms> {
+        match self {
+            Self::Own(passes) => locked(passes).remove(&id),
+            Self::Shared(store) => {
+                let record = store.get(Shelf::Passes, id).await.ok()??;
+                store.delete(Shelf::Passes, &[id]).await.ok()?;
+                serde_json::from_slice(&record).ok()
+            }
+        }
+    }
+
+    /// Forgets the passes of mail that never came by the milter.
+    pub(super) async fn sweep(&self) -> anyhow::Result<()> {
+        let (now, mut old) = (Timestamp::now(), Vec::new());
+        match self {
+            Self::Own(passes) => locked(passes).retain(|_, (_, end)| now < *end),
+            Self::Shared(store) => {
+                let note = |id, record: &[u8]| {
+                    old.extend((serde_json::from_slice::<Terms>(record)?.1 <= now).then_some(id));
+                    Ok(())
+                };
+                store.each(Shelf::Passes, note).await?;
+                store.delete(Shelf::Passes, &old).await?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -41,20 +90,30 @@ fn terms(recipient: &str, raw: &[u8]) -> Id {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_pass_is_good_once_for_one_recipient_and_one_body() {
-        let (passes, mail) = (Passes::default(), b"Subject: a\r\n\r\nbody\r\n");
-        let issue = || passes.issue("ana@example.org", mail).into_bytes();
+    #[tokio::test]
+    async fn a_pass_is_good_once_for_one_recipient_and_one_body() {
+        let (passes, mail) = (Passes::Own(Mutex::default()), b"Subject: a\r\n\r\nbody\r\n");
+        let issue = async || {
+            passes
+                .issue("ana@example.org", mail)
+                .await
+                .unwrap()
+                .into_bytes()
+        };
         let [ana, bo] = ["ana@example.org", "bo@example.org"].map(String::from);
         let both = [ana, bo];
         let (to_ana, to_bo) = both.split_at(1);
 
-        assert!(!passes.redeem(&[b'0'; 32], to_ana, mail));
-        assert!(!passes.redeem(&issue(), to_bo, mail));
-        assert!(!passes.redeem(&issue(), &both, mail));
-        assert!(!passes.redeem(&issue(), to_ana, b"Subject: a\r\n\r\nother\r\n"));
-        let (pass, relayed) = (issue(), [b"Received: by us\r\n", &mail[..]].concat());
-        assert!(passes.redeem(&pass, to_ana, &relayed));
-        assert!(!passes.redeem(&pass, to_ana, &relayed));
+        assert!(!passes.redeem(&[b'0'; 32], to_ana, mail).await);
+        assert!(!passes.redeem(&issue().await, to_bo, mail).await);
+        assert!(!passes.redeem(&issue().await, &both, mail).await);
+        assert!(
+            !passes
+                .redeem(&issue().await, to_ana, b"Subject: a\r\n\r\nother\r\n")
+                .await
+        );
+        let (pass, relayed) = (issue().await, [b"Received: by us\r\n", &mail[..]].concat());
+        assert!(passes.redeem(&pass, to_ana, &relayed).await);
+        assert!(!passes.redeem(&pass, to_ana, &relayed).await);
     }
 }

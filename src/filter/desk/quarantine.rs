@@ -57,7 +57,7 @@ impl Desk {
             Entrance::Report => (self.budget() / 4 * 3, Durability::Synced),
             _ => (self.budget() / 2, Durability::Cached),
         };
-        self.kept()
+        self.kept_for_adding()
             .await?
             .add(record, raw, budget, durability)
             .await
@@ -68,7 +68,7 @@ impl Desk {
         record.action = Taken::Quarantine;
         let mut seen = rustc_hash::FxHashSet::default();
         record.recipients.retain(|to| seen.insert(to.clone()));
-        let kept = self.kept().await?;
+        let kept = self.kept_for_adding().await?;
         kept.add(record.clone(), raw, self.budget(), Durability::Synced)
             .await?;
         self.log.add(record);
@@ -96,7 +96,7 @@ impl Desk {
         mut to: Vec<String>,
         by: Actor,
     ) -> Result<Vec<String>, DeskError> {
-        let _turn = self.releasing.lock().await;
+        let _turn = self.turn_to_release().await?;
         let row = self.row(id).await?;
         if by.trust == Trust::Recipient {
             if !row.is_releasable() {
@@ -107,7 +107,7 @@ impl Desk {
         let (raw, chosen) = (self.raw(id).await?, row.choose(&to)?);
         let mut refusals = Vec::new();
         for to in &chosen {
-            let pass = self.passes.issue(to, &raw);
+            let pass = self.passes.issue(to, &raw).await?;
             match self.relay.release(&row.record, &raw, to, &pass).await {
                 Ok(()) => self.note_release(id, to, &by).await?,
                 Err(error) => refusals.push(format!("{to}: {error:#}")),
@@ -130,7 +130,7 @@ impl Desk {
             by: by.clone(),
             time: Timestamp::now(),
         };
-        let noted = self.kept().await?.change(id, |notes| {
+        let noted = self.kept.change(id, |notes| {
             notes.reports.retain(|report| report.by != release.to);
             notes.refusal = None;
             notes.released.push(release);
@@ -154,7 +154,7 @@ impl Desk {
     /// Deletes a message's copy. Its row stays in the log. Deleting is not a label.
     pub async fn delete(&self, id: CheckId, by: &Actor) -> Result<(), DeskError> {
         by.ensure_analyst()?;
-        let _turn = self.releasing.lock().await;
+        let _turn = self.turn_to_release().await?;
         if !self.kept().await?.remove(id).await? {
             return Err(DeskError::NoCopy(id));
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::query::{Field, id_in};
 use super::{Desk, Entrance, Label, Taken};
 use crate::filter::Verdict;
-use crate::store::{self, Day, Durability, Journal, Position, blocking};
+use crate::store::{Day, Journal, Position, blocking};
 
 const SECONDS_PER_HOUR: i64 = 3600;
 const TOP: usize = 10;
@@ -87,12 +87,12 @@ impl Counts {
 
 impl Totals {
     /// Also says whether they have grown since they were saved.
-    fn of(journal: &Journal, day: Day) -> anyhow::Result<(Self, bool)> {
+    fn of(journal: &dyn Journal, day: Day) -> anyhow::Result<(Self, bool)> {
         // Totals that cannot be read are counted again.
-        let saved = store::load_value(&journal.path(day, "totals"));
-        let mut totals: Self = saved.ok().flatten().unwrap_or_default();
+        let saved = journal.totals(day).ok().flatten().unwrap_or_default();
+        let mut totals: Self = serde_json::from_slice(&saved).unwrap_or_default();
         let before = totals.counted_to;
-        journal.forwards(before.max(day.start())..day.end(), |line| {
+        journal.forwards(before.max(day.start())..day.end(), &mut |line| {
             totals.count(line.key);
             totals.counted_to = line.span.end;
             ControlFlow::Continue(())
@@ -126,10 +126,10 @@ fn hour_of(time: Timestamp) -> i64 {
 }
 
 /// Brings the totals of the days from `first` on up to date.
-pub(super) fn save_totals(journal: &Journal, first: Day) -> anyhow::Result<()> {
+pub(super) fn save_totals(journal: &dyn Journal, first: Day) -> anyhow::Result<()> {
     for day in journal.days()?.into_iter().filter(|&day| day >= first) {
         if let (totals, true) = Totals::of(journal, day)? {
-            store::save_value(&journal.path(day, "totals"), &totals, Durability::Cached)?;
+            journal.set_totals(day, serde_json::to_vec(&totals)?)?;
         }
     }
     Ok(())
@@ -145,7 +145,7 @@ impl Desk {
         let log = self.log.clone();
         let mut summary = blocking(move || {
             log.write();
-            add_up(&log.journal, since, until, step)
+            add_up(&*log.journal, since, until, step)
         })
         .await?;
         for (id, verdict, label) in self.labels().await?.of_logged_mail() {
@@ -166,7 +166,7 @@ fn overlaps(hour: i64, since: Timestamp, until: Timestamp) -> bool {
 }
 
 fn add_up(
-    journal: &Journal,
+    journal: &dyn Journal,
     since: Timestamp,
     until: Timestamp,
     step: Step,

@@ -12,7 +12,7 @@ use super::query::Field;
 use super::summary::save_totals;
 use super::{Actor, AuditEntry, Deed, Desk, MAX_COPYING, Record, Row, View};
 use crate::filter::{CheckId, Verdict};
-use crate::store::{Day, Position, blocking};
+use crate::store::{Day, Position, blocking, warn_unless_away};
 
 const WRITE_EVERY: Duration = Duration::from_secs(1);
 const WRITES_PER_TOTAL: u32 = 15;
@@ -26,6 +26,10 @@ pub fn days(count: impl Into<i64>) -> SignedDuration {
 
 impl Desk {
     pub async fn maintain(self: Arc<Self>, stop: CancellationToken) {
+        tokio::join!(self.write_and_tidy(&stop), self.keep_up(&stop));
+    }
+
+    async fn write_and_tidy(&self, stop: &CancellationToken) {
         for round in (0..WRITES_PER_SWEEP).cycle() {
             let now = Timestamp::now();
             let done = match round {
@@ -33,10 +37,7 @@ impl Desk {
                 _ if round % WRITES_PER_TOTAL == 0 => self.total(Day::of(now - days(1))).await,
                 _ => Ok(()),
             };
-            if let Err(error) = done {
-                let error = format!("{error:#}");
-                tracing::warn!(error, "cannot tidy the log and the quarantine");
-            }
+            warn_unless_away(done, "cannot tidy the log and the quarantine");
             let pause = stop.run_until_cancelled(tokio::time::sleep(WRITE_EVERY));
             if pause.await.is_none() {
                 return;
@@ -52,7 +53,7 @@ impl Desk {
         }
     }
 
-    /// Returns when everything that [`log`](Self::log) was given is in its files.
+    /// Returns when everything that [`log`](Self::log) was given is written.
     pub async fn save(&self) {
         drop(self.copying.acquire_many(MAX_COPYING).await);
         self.write_log().await;
@@ -60,7 +61,7 @@ impl Desk {
 
     async fn total(&self, first: Day) -> anyhow::Result<()> {
         let log = self.log.clone();
-        blocking(move || save_totals(&log.journal, first)).await
+        blocking(move || save_totals(&*log.journal, first)).await
     }
 
     /// Deletes what is older than the settings allow at `now`.
@@ -78,14 +79,15 @@ impl Desk {
             self.expiry(id, &copy.notes) <= now && !needs_warning
         });
         for id in expired {
-            let _turn = self.releasing.lock().await;
-            if kept.remove(id).await? && unanswered.binary_search(&id).is_ok() {
+            let _turn = self.turn_to_release().await?;
+            // Another host may have been first.
+            if self.kept().await?.remove(id).await? && unanswered.binary_search(&id).is_ok() {
                 let by = Actor::analyst("phishweir");
                 self.audit(&by, Deed::Expired, Some(id), "unreviewed").await;
             }
         }
-        let vaults = [kept.vault.clone(), self.labels().await?.vault.clone()];
-        blocking(move || vaults.iter().try_for_each(|it| it.remove_abandoned())).await?;
+        self.passes.sweep().await?;
+        self.memory.store.run(|store| store.tidy()).await?;
         self.total(first_row).await
     }
 
@@ -142,7 +144,7 @@ impl Desk {
         let is_wanted = move |key: &[u8]| {
             with_clean || Field::Verdict.values(key).next() != Some(Verdict::Clean.into())
         };
-        blocking(move || oldest_first(&log.journal, from, most, is_wanted)).await
+        blocking(move || oldest_first(&*log.journal, from, most, is_wanted)).await
     }
 
     pub async fn follow_audit_trail(
@@ -151,6 +153,6 @@ impl Desk {
         most: usize,
     ) -> anyhow::Result<(Vec<AuditEntry>, Position)> {
         let trail = self.trail.clone();
-        blocking(move || oldest_first(&trail, from, most, |_| true)).await
+        blocking(move || oldest_first(&*trail, from, most, |_| true)).await
     }
 }

@@ -10,14 +10,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
-use super::{Named, Request};
+use super::{CheckStore, Named, Request};
 use crate::filter::desk::Actor;
 use crate::filter::{Desk, Memory, Recall};
 use crate::gateways::outgoing::Courier;
 use crate::mail::{Link, Message, STACK_BYTES};
 use crate::settings::Settings;
 use crate::signals::{Authentication, Finding, Knowledge};
-use crate::store::{self, Access, Opened, Scopes, locked};
+use crate::store::{self, Access, DaemonHasIt, Opened, Scopes, locked};
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -60,7 +60,14 @@ impl Admin {
 
     /// For `scan` and `url`, which any user may run with the daemon's settings.
     pub fn for_judging(settings: &Settings) -> anyhow::Result<Self> {
-        Self::open(settings, Access::Read).or_else(|error| {
+        let opened = Self::open(settings, Access::Read).inspect(|admin| {
+            if settings.store.url.is_some()
+                && let Ok(Some(fault)) = admin.ask(CheckStore).map(|it| it.fault)
+            {
+                eprintln!("phishweir: judging by what this host last knew: {fault}");
+            }
+        });
+        opened.or_else(|error| {
             let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
             if kind != Some(io::ErrorKind::PermissionDenied) {
                 return Err(error);
@@ -74,12 +81,25 @@ impl Admin {
         })
     }
 
-    pub fn ask<R: Request + Named>(&self, request: R) -> anyhow::Result<R::Reply> {
+    pub fn ask<R: Request + Named + DeserializeOwned>(
+        &self,
+        mut request: R,
+    ) -> anyhow::Result<R::Reply> {
         let (mut way, mut may_reopen) = (locked(&self.way), true);
         loop {
             match &mut *way {
                 Way::Nothing => return Ok(R::Reply::default()),
-                Way::Direct(desk, runtime) => return runtime.block_on(request.answer(desk, &USER)),
+                Way::Direct(desk, runtime) => {
+                    // To be asked again if a daemon has started meanwhile.
+                    let again = (self.access == Access::Read).then(|| serde_json::to_vec(&request));
+                    match (runtime.block_on(request.answer(desk, &USER)), again) {
+                        (Err(error), Some(again)) if error.is::<DaemonHasIt>() => {
+                            request = serde_json::from_slice(&again?)?;
+                            *way = Way::open(&self.settings, self.access)?;
+                        }
+                        (answer, _) => return answer,
+                    }
+                }
                 Way::Daemon(daemon) => match exchange(daemon, &request) {
                     Ok(answer) => return answer.map_err(anyhow::Error::msg),
                     // The daemon may have been stopped or restarted meanwhile.
@@ -117,7 +137,7 @@ impl Admin {
 
 impl Way {
     fn open(settings: &Settings, access: Access) -> anyhow::Result<Self> {
-        Ok(match store::open(&settings.state_dir, access)? {
+        Ok(match store::open(settings, access)? {
             Opened::Nothing => Self::Nothing,
             Opened::Daemon(daemon) => {
                 daemon.set_read_timeout(Some(PATIENCE))?;
@@ -129,11 +149,22 @@ impl Way {
                     .thread_stack_size(STACK_BYTES)
                     .enable_all()
                     .build()?;
-                let memory = runtime.block_on(Memory::load(store, settings))?.into();
+                let memory = match runtime.block_on(Memory::load(store, settings)) {
+                    Err(error) if error.is::<DaemonHasIt>() => return Self::open(settings, access),
+                    memory => memory?.into(),
+                };
                 let courier = Arc::new(Courier::new(settings));
                 Self::Direct(Desk::new(settings, memory, courier), runtime)
             }
         })
+    }
+}
+
+impl Drop for Admin {
+    fn drop(&mut self) {
+        if let (Way::Direct(desk, runtime), Access::Write) = (&*locked(&self.way), self.access) {
+            runtime.block_on(desk.memory.cache(false));
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::filter::desk::Actor;
 use crate::filter::{Desk, Hits, Probe};
 use crate::gateways::Daemon;
 use crate::gateways::imap::Sweep;
-use crate::store::{Entry, Health, Id, List, Page};
+use crate::store::{Entry, Health, Id, List, Page, Shelf};
 
 pub trait Request: Serialize {
     /// The default is the answer when nothing has been stored yet.
@@ -40,7 +40,29 @@ impl Request for CheckStore {
     type Reply = Health;
 
     async fn answer(self, desk: &Arc<Desk>, _: &Actor) -> anyhow::Result<Health> {
+        if !desk.memory.store.is_shared() {
+            // Sled is opened only when it is needed.
+            desk.memory.store.get(Shelf::Counters, Id::of(&[])).await?;
+        }
         Ok(desk.store_health())
+    }
+}
+
+/// The next page of a shelf's records, for a backup.
+#[derive(Serialize, Deserialize)]
+pub struct ReadShelf {
+    pub shelf: Shelf,
+    pub after: Option<Id>,
+}
+
+impl Request for ReadShelf {
+    type Reply = Vec<(Id, Raw)>;
+
+    async fn answer(self, desk: &Arc<Desk>, _: &Actor) -> anyhow::Result<Self::Reply> {
+        let page = (desk.memory.store).run(move |store| store.read_page(self.shelf, self.after));
+        Ok(Vec::from_iter(
+            page.await?.into_iter().map(|(id, it)| (id, Raw(it))),
+        ))
     }
 }
 
@@ -135,6 +157,7 @@ macro_rules! requests {
 requests!(
     Probe,
     CheckStore,
+    ReadShelf,
     ListAccounts,
     AddAccount,
     RemoveAccount,

@@ -14,7 +14,6 @@ use jiff::Timestamp;
 use crate::explain::escaped;
 use crate::filter::desk::{Actor, Desk, DeskError, Label, Row};
 use crate::gateways::outgoing::{LinkKey, described};
-use crate::store::blocking;
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'";
@@ -55,8 +54,7 @@ async fn respond(
 }
 
 async fn content(desk: &Arc<Desk>, token: &str, acts: bool) -> Result<Option<String>, DeskError> {
-    let state_dir = desk.settings.state_dir.clone();
-    let key = blocking(move || LinkKey::load(&state_dir)).await?;
+    let key = LinkKey::load(&desk.memory.store).await?;
     let Some(ticket) = key.and_then(|key| key.verify(token, Timestamp::now())) else {
         return Ok(None);
     };

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Problem, Routes, State};
 use crate::filter::desk::Actor;
 use crate::models::{Version, Versions};
-use crate::store::blocking;
+use crate::store::{self, blocking};
 
 type By = Extension<Actor>;
 
@@ -48,7 +48,10 @@ async fn change(
     site: State,
     work: impl FnOnce(Versions) -> anyhow::Result<()> + Send + 'static,
 ) -> Result<Json<Models>, Problem> {
-    let versions = Versions::of(&site.service.loaded().settings);
+    let versions = store::versions(
+        &site.service.loaded().settings,
+        &site.service.desk.memory.store,
+    );
     let changed = blocking(move || work(versions)).await;
     changed.map_err(|error| Problem::new(StatusCode::CONFLICT, format!("{error:#}")))?;
     list(site).await

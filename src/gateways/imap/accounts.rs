@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use crate::settings::{ImapAccount, ImapUrl, Settings};
+use crate::store::transfer::mailbox_folder;
 use crate::store::{Id, decode_text};
 
 pub struct Account {
@@ -20,12 +21,8 @@ pub fn id(url: &ImapUrl) -> Id {
     Id::of(&["mailbox", &url.user.to_lowercase(), &url.host.to_string()])
 }
 
-pub fn folder(state_dir: &Path) -> PathBuf {
-    state_dir.join("imap")
-}
-
 pub fn files(state_dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let folder = folder(state_dir);
+    let folder = mailbox_folder(state_dir);
     let entries = match folder.read_dir() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::filter::desk::Event;
-use crate::store::{Entry, Id};
+use crate::store::Id;
 
 /// A message's campaign, and all under which the blacklist could list it. They are short, since a
 /// false match only costs a download.
@@ -29,7 +29,7 @@ impl Wanted {
         match event {
             Some(Event::CampaignConfirmed(campaign)) => Self::campaign(campaign),
             Some(Event::Blacklisted(entries)) => {
-                Self::Any(entries.iter().map(Entry::id).map(short).collect())
+                Self::Any(entries.iter().copied().map(short).collect())
             }
             None => Self::Anything,
         }

@@ -24,13 +24,17 @@ use tokio_util::sync::CancellationToken;
 
 use crate::filter::Service;
 use crate::settings::{ImapAccount, ImapSettings, Settings};
-use crate::store::{Id, Mailboxes, Minute, Store};
+use crate::store::{Duty, Id, Lease, Mailboxes, Minute, Store};
 use clawback::Wanted;
 pub use sweep::*;
 use watcher::Order;
 
 const LOOK_FOR_CHANGES_EVERY: Duration = Duration::from_secs(2);
 const FORGET_EVERY: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Debug, thiserror::Error)]
+#[error("another host guards it; run this there")]
+struct GuardedElsewhere;
 
 /// What all accounts share.
 pub struct Shared {
@@ -50,6 +54,13 @@ impl Shared {
             large_downloads: Arc::new(Semaphore::new(most)),
             faults: DashMap::new(),
         })
+    }
+
+    /// Only one hand may be in a mailbox.
+    pub async fn lease(&self, account: &ImapAccount) -> anyhow::Result<Lease> {
+        let duty = Duty::Guarding(accounts::id(&account.url));
+        let lease = self.mailboxes.0.run(move |store| store.try_lease(duty));
+        Ok(lease.await?.ok_or(GuardedElsewhere)?)
     }
 }
 

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep};
@@ -13,9 +13,12 @@ use tokio::time::{Instant, sleep};
 use super::clawback::Wanted;
 use super::client::{LoginRefused, secret};
 use super::visit::{Attempts, Visit};
-use super::{Charge, Shared, Step, Swept};
+use super::{Charge, GuardedElsewhere, Shared, Step, Swept};
+use crate::store::Away;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// How soon a host takes over an account, or has it again after the database was away.
+const STANDBY_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// Slower than any server's rule for locking an account.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1800);
@@ -51,16 +54,28 @@ pub async fn run(shared: Arc<Shared>, charge: Charge, orders: Orders) {
         reported: None,
     };
     loop {
-        let ended = AssertUnwindSafe(watcher.watch()).catch_unwind().await;
+        let ended = AssertUnwindSafe(watcher.watch_alone()).catch_unwind().await;
         let Err(failure) = ended.unwrap_or_else(|_| Err(anyhow!("an internal error")));
         let error = format!("{failure:#}");
-        watcher.shared.faults.insert(account.clone(), error.clone());
+        let (faults, is_elsewhere) = (&watcher.shared.faults, failure.is::<GuardedElsewhere>());
+        match is_elsewhere {
+            true => drop(faults.remove(&account)),
+            false => drop(faults.insert(account.clone(), error.clone())),
+        }
         let is_refused = failure.is::<LoginRefused>();
         // A server may word each refusal differently.
         let kind = Some(if is_refused { "refused" } else { &error }.to_owned());
         if watcher.reported != kind {
-            tracing::warn!(account, error, "not guarding");
+            match is_elsewhere {
+                true => tracing::info!(account, "another host guards it"),
+                false => tracing::warn!(account, error, "not guarding"),
+            }
             watcher.reported = kind;
+        }
+        if is_elsewhere || failure.is::<Away>() {
+            watcher.owes_clawback &= !is_elsewhere;
+            watcher.rest(STANDBY_PAUSE, &error).await;
+            continue;
         }
         let pause = match is_refused {
             true => PAUSE_AFTER_REFUSAL,
@@ -73,6 +88,13 @@ pub async fn run(shared: Arc<Shared>, charge: Charge, orders: Orders) {
 }
 
 impl Watcher {
+    /// A host that fails gives the account up, so that one which can reach it takes over.
+    async fn watch_alone(&mut self) -> anyhow::Result<Infallible> {
+        let lease = self.shared.lease(&self.charge.account).await?;
+        let ended = lease.during(self.watch()).await;
+        ended.context("the connection to the database was lost")?
+    }
+
     async fn watch(&mut self) -> anyhow::Result<Infallible> {
         let mut visit = Visit::begin(self.shared.clone(), self.charge.clone(), false).await?;
         let poll = Duration::from_secs(self.charge.settings.poll_seconds.get().into());

@@ -30,10 +30,11 @@ pub enum Outcome {
 pub async fn decide(milter: &Milter, transaction: Transaction) -> Outcome {
     let started = Instant::now();
     let (service, policy) = (&milter.service, &milter.policy);
-    let is_ours = transaction.arrived.pass.as_ref().is_some_and(|pass| {
-        let (paths, raw) = (&transaction.paths, transaction.raw.bytes());
-        service.desk.passes.redeem(pass, &paths.recipients, raw)
-    });
+    let (to, raw) = (&transaction.paths.recipients, transaction.raw.bytes());
+    let is_ours = match &transaction.arrived.pass {
+        Some(pass) => service.desk.passes.redeem(pass, to, raw).await,
+        None => false,
+    };
     if transaction.is_outbound && !is_ours {
         let headers = transaction.headers().into();
         service

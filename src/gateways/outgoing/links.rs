@@ -1,6 +1,6 @@
 //! The links in a digest. Each names one message and one of its recipients, and expires.
 
-use std::path::Path;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use sha2::Sha256;
 
 use crate::filter::CheckId;
-use crate::store::{self, Durability};
+use crate::store::{Memo, Store};
 
-const KEY_FILE: &str = "link-key";
 const SIGNATURE_BYTES: usize = 18;
 
 pub struct LinkKey([u8; 32]);
@@ -25,16 +24,16 @@ pub struct Ticket {
 
 impl LinkKey {
     /// `None` if no link has ever been made.
-    pub fn load(state_dir: &Path) -> anyhow::Result<Option<Self>> {
-        Ok(store::load_value(&state_dir.join(KEY_FILE))?.map(Self))
+    pub async fn load(store: &Arc<dyn Store>) -> anyhow::Result<Option<Self>> {
+        Ok(store.load(Memo::LinkKey).await?.map(Self))
     }
 
-    pub fn load_or_create(state_dir: &Path) -> anyhow::Result<Self> {
-        if let Some(key) = Self::load(state_dir)? {
+    pub async fn load_or_create(store: &Arc<dyn Store>) -> anyhow::Result<Self> {
+        if let Some(key) = Self::load(store).await? {
             return Ok(key);
         }
         let key = Self(rand::random());
-        store::save_value(&state_dir.join(KEY_FILE), &key.0, Durability::Synced)?;
+        store.save(Memo::LinkKey, &key.0).await?;
         Ok(key)
     }
 

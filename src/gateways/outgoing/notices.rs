@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 use super::{Courier, LinkKey, Ticket};
 use crate::explain::inert;
 use crate::filter::desk::{Desk, Label, Row, days};
+use crate::store::Duty;
 
 const ITEMS_PER_DIGEST: usize = 100;
 const SHOWN_CHARS: usize = 300;
@@ -37,7 +38,8 @@ impl Courier {
         let (_turn, settings) = (ANNOUNCING.lock().await, &desk.settings);
         let base = settings.http.public_url.as_ref();
         let base = base.context("digests need `http.public_url`")?.to_string();
-        let key = LinkKey::load_or_create(&settings.state_dir)?;
+        let _only_host = desk.memory.store.turn(Duty::Announcing).await?;
+        let key = LinkKey::load_or_create(&desk.memory.store).await?;
         let expires = Timestamp::now() + days(settings.digest.link_days.get());
 
         let mut rows = desk.unannounced().await?;
@@ -148,7 +150,8 @@ impl Courier {
             .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
             .body(text)?;
         let message = message.formatted();
-        (self.send(&sender, to, &desk.passes.issue(to, &message), &message)).await
+        let pass = desk.passes.issue(to, &message).await?;
+        self.send(&sender, to, &pass, &message).await
     }
 }
 

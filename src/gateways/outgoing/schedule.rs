@@ -1,6 +1,6 @@
-//! When digests and warnings go out. A restart neither repeats nor postpones them.
+//! When digests and warnings go out. A restart neither repeats nor postpones them, and one host
+//! sends them for all.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::Courier;
 use crate::filter::desk::{Desk, days};
 use crate::settings::Settings;
-use crate::store::{self, Durability};
+use crate::store::{Duty, Memo};
 
 /// Also how soon a failure is tried again.
 const LOOK_EVERY: Duration = Duration::from_secs(600);
@@ -46,28 +46,42 @@ impl Schedule {
         Self::check_settings(settings)?;
         Ok(Self {
             courier: Courier::new(settings),
-            done: store::load_value(&file(&settings.state_dir))?.unwrap_or_default(),
+            done: Done::default(),
             desk,
         })
     }
 
     pub async fn run(mut self, stop: CancellationToken) {
-        loop {
-            let before = self.done.clone();
-            let results = [self.digests().await, self.warning().await];
-            let saved = (self.done != before).then(|| {
-                let file = file(&self.desk.settings.state_dir);
-                store::save_value(&file, &self.done, Durability::Synced)
-            });
-            for error in results.into_iter().chain(saved).filter_map(Result::err) {
-                let error = format!("{error:#}");
-                tracing::warn!(error, "cannot send digests or warnings; will try again");
-            }
-            let pause = stop.run_until_cancelled(tokio::time::sleep(LOOK_EVERY));
-            if pause.await.is_none() {
-                return;
+        let store = self.desk.memory.store.clone();
+        while let Some(lease) = stop
+            .run_until_cancelled(store.stand_by(Duty::Schedule))
+            .await
+        {
+            let pause = || stop.run_until_cancelled(lease.during(tokio::time::sleep(LOOK_EVERY)));
+            loop {
+                if let Err(error) = self.round().await {
+                    let error = format!("{error:#}");
+                    tracing::warn!(error, "cannot send digests or warnings; will try again");
+                }
+                if pause().await.flatten().is_none() {
+                    break;
+                }
             }
         }
+    }
+
+    async fn round(&mut self) -> anyhow::Result<()> {
+        let store = self.desk.memory.store.clone();
+        let stored: Done = store.load(Memo::Notices).await?.unwrap_or_default();
+        // Ours is the later one only if it could not be saved.
+        if (stored.digests, stored.warning) >= (self.done.digests, self.done.warning) {
+            self.done = stored.clone();
+        }
+        let sent = self.digests().await.and(self.warning().await);
+        if self.done != stored {
+            store.save(Memo::Notices, &self.done).await?;
+        }
+        sent
     }
 
     async fn digests(&mut self) -> anyhow::Result<()> {
@@ -91,8 +105,4 @@ impl Schedule {
         }
         Ok(())
     }
-}
-
-fn file(state_dir: &Path) -> std::path::PathBuf {
-    state_dir.join("notices")
 }

@@ -1,7 +1,6 @@
-//! Posts the log and the audit trail to a SIEM. It follows their files and remembers how far it
+//! Posts the log and the audit trail to a SIEM. One host follows them for all, and remembers how far it
 //! has come, so mail never waits for it, and an outage loses nothing.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use crate::filter::read_secret;
 use crate::learn::web_client;
 use crate::metrics::Failure;
 use crate::settings::Settings;
-use crate::store::{self, Day, Durability, Position, blocking};
+use crate::store::{Day, Duty, Memo, Position, blocking};
 
 const BATCH: usize = 200;
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -43,8 +42,8 @@ pub struct Webhook {
     url: Url,
     secret: String,
     client: ureq::Agent,
-    file: PathBuf,
-    posted: Posted,
+    /// `None` until it has been read from the store.
+    posted: Option<Posted>,
 }
 
 impl Webhook {
@@ -64,28 +63,32 @@ impl Webhook {
         let (Some(url), Some(secret)) = (&settings.webhook.url, Self::secret(settings)?) else {
             return Ok(None);
         };
-        let (file, today) = (
-            desk.settings.state_dir.join("webhook"),
-            Day::of(Timestamp::now()),
-        );
         let client = web_client().timeout_global(Some(PATIENCE)).max_redirects(0);
         Ok(Some(Self {
             url: url.0.clone(),
             secret,
             client: client.build().new_agent(),
-            posted: store::load_value(&file)?.unwrap_or(Posted {
-                log: today.start(),
-                audit: today.start(),
-            }),
-            file,
+            posted: None,
             desk,
         }))
     }
 
     pub async fn run(mut self, stop: CancellationToken) {
+        let store = self.desk.memory.store.clone();
+        let serve = async {
+            loop {
+                let lease = store.stand_by(Duty::Webhook).await;
+                self.posted = None;
+                lease.during(self.follow()).await;
+            }
+        };
+        stop.run_until_cancelled(serve).await;
+    }
+
+    async fn follow(&mut self) {
         let mut pause = Duration::ZERO;
-        while let Some(posted) = stop.run_until_cancelled(self.post_after(pause)).await {
-            pause = match posted {
+        loop {
+            pause = match self.post_after(pause).await {
                 Ok(BATCH..) => Duration::ZERO,
                 Ok(_) => LOOK_EVERY,
                 Err(error) => {
@@ -101,20 +104,29 @@ impl Webhook {
     /// Gives the number of events.
     async fn post_after(&mut self, pause: Duration) -> anyhow::Result<usize> {
         tokio::time::sleep(pause).await;
-        let (desk, from) = (&self.desk, self.posted);
+        let (desk, today) = (&self.desk, Day::of(Timestamp::now()).start());
+        if self.posted.is_none() {
+            self.posted = desk.memory.store.load(Memo::Webhook).await?;
+        }
+        let from = *self.posted.get_or_insert(Posted {
+            log: today,
+            audit: today,
+        });
         let with_clean = desk.settings.webhook.clean;
         let (records, log) = desk.follow_log(from.log, BATCH, with_clean).await?;
         let (deeds, audit) = desk.follow_audit_trail(from.audit, BATCH).await?;
         let verdicts = records.iter().map(Event::Verdict);
         let events = Vec::from_iter(verdicts.chain(deeds.iter().map(Event::Audit)));
         if events.is_empty() {
-            self.posted = Posted { log, audit };
+            self.posted = Some(Posted { log, audit });
             return Ok(0);
         }
         self.post(serde_json::to_string(&events)?).await?;
-        self.posted = Posted { log, audit };
-        let (file, posted) = (self.file.clone(), self.posted);
-        blocking(move || store::save_value(&file, &posted, Durability::Synced)).await?;
+        self.posted = Some(Posted { log, audit });
+        desk.memory
+            .store
+            .save(Memo::Webhook, &Posted { log, audit })
+            .await?;
         Ok(events.len())
     }
 

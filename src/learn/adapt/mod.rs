@@ -58,12 +58,11 @@ pub fn label_name(feedback: &Feedback) -> String {
 }
 
 /// Learns a candidate from `queue`, tries it, stores it, and promotes it if it passes.
-pub fn learn(settings: &Settings, queue: &Queue) -> anyhow::Result<Round> {
-    let versions = Versions::of(settings);
+pub fn learn(settings: &Settings, versions: &Versions, queue: &Queue) -> anyhow::Result<Round> {
     let (base_name, active) = (versions.base_name()?, versions.active()?);
     let in_force = BTreeSet::from_iter(queue.labels.iter().map(label_name));
     // What has learnt from a label that no longer stands must go, whatever its figures.
-    let known = labels_of(&versions, active);
+    let known = labels_of(versions, active);
     let is_tainted = known.as_ref().is_some_and(|it| !it.is_subset(&in_force));
     let (rival, known) = match known {
         Some(known) if !is_tainted => (active, known),

@@ -54,8 +54,9 @@ pub fn column<'a>(rows: &'a [Value], field: &str) -> Vec<&'a str> {
 pub async fn open_desk(sandbox: &Sandbox) -> Arc<Desk> {
     let file = std::fs::read_to_string(sandbox.dir().join("phishweir.toml")).unwrap();
     let mut settings: Settings = toml::from_str(&file).unwrap();
-    settings.state_dir = sandbox.dir().join("state");
-    let Ok(Opened::Store(store)) = store::open(&settings.state_dir, Access::Write) else {
+    let own = sandbox.settings();
+    (settings.state_dir, settings.store) = (own.state_dir, own.store);
+    let Ok(Opened::Store(store)) = store::open(&settings, Access::Write) else {
         panic!("the store is in use");
     };
     let memory = Memory::load(store, &settings).await.unwrap();

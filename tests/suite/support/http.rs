@@ -1,7 +1,6 @@
 //! Requests to the daemon's HTTP API.
 
-use phishweir::models::{Trial, Versions};
-use phishweir::settings::Settings;
+use phishweir::models::Trial;
 use serde_json::Value;
 use ureq::http::Response;
 
@@ -75,10 +74,7 @@ pub fn bearer(sandbox: &Sandbox, args: &[&str]) -> String {
 
 /// Stores version 1 of the models, which changes nothing.
 pub fn add_model_version(sandbox: &Sandbox) {
-    let versions = Versions::of(&Settings {
-        state_dir: sandbox.dir().join("state"),
-        ..Settings::default()
-    });
+    let versions = super::models::stored_versions(sandbox);
     versions
         .add(&[], &versions.base_name().unwrap(), Trial::default())
         .unwrap();

@@ -75,7 +75,7 @@ fn acceptor(sandbox: &Sandbox) -> TlsAcceptor {
     let file = |name| sandbox.dir().join("dovecot").join(name);
     let chain = vec![CertificateDer::from_pem_file(file("cert.pem")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(file("key.pem")).unwrap();
-    let config = ServerConfig::builder_with_provider(phishweir::learn::cryptography())
+    let config = ServerConfig::builder_with_provider(phishweir::store::cryptography())
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_no_client_auth()

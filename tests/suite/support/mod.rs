@@ -12,6 +12,7 @@ pub mod memory;
 pub mod milter;
 pub mod models;
 pub mod postfix;
+pub mod postgres;
 pub mod program;
 pub mod rig;
 

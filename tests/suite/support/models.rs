@@ -7,6 +7,7 @@ use phishweir::learn::explainer::{TOKENIZER, fetch_base};
 use phishweir::models::t5::BASE_WEIGHTS;
 use phishweir::models::{Trial, Versions};
 use phishweir::settings::Settings;
+use phishweir::store;
 use serde_json::Value;
 
 use super::program::Sandbox;
@@ -14,11 +15,9 @@ use super::program::Sandbox;
 /// Under this fusion, all mail is flagged.
 pub const ALARMIST: &str = "version = 1\nbias = 50.0\n[weights]\n";
 
-pub fn settings(sandbox: &Sandbox) -> Settings {
-    Settings {
-        state_dir: sandbox.dir().join("state"),
-        ..Settings::default()
-    }
+pub fn stored_versions(sandbox: &Sandbox) -> Versions {
+    let settings = sandbox.settings();
+    store::versions(&settings, &store::connect(&settings).unwrap())
 }
 
 /// The folder of Flan-T5-small, which is downloaded if `phishweir setup` has not been run.
@@ -29,7 +28,7 @@ pub fn flan_t5() -> &'static Path {
 
 /// Stores a version that has nothing but this fusion.
 pub fn add_version(sandbox: &Sandbox, fusion: &str) -> u32 {
-    let versions = Versions::of(&settings(sandbox));
+    let versions = stored_versions(sandbox);
     let (files, base) = (
         [("fusion.toml", fusion.into())],
         versions.base_name().unwrap(),

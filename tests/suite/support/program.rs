@@ -5,9 +5,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use phishweir::settings::{Settings, StoreSettings};
 use serde_json::Value;
 
-pub struct Sandbox(tempfile::TempDir);
+pub struct Sandbox {
+    dir: tempfile::TempDir,
+    /// Its `store.url`.
+    pub database: Option<String>,
+}
 
 impl Sandbox {
     pub fn new() -> Self {
@@ -15,7 +20,10 @@ impl Sandbox {
     }
 
     pub fn with_settings(toml: &str) -> Self {
-        let sandbox = Self(tempfile::tempdir().unwrap());
+        let sandbox = Self {
+            dir: tempfile::tempdir().unwrap(),
+            database: super::postgres::database_of_this_run(),
+        };
         // Mail servers drop their privileges, and must still reach their files in here.
         std::fs::set_permissions(sandbox.dir(), PermissionsExt::from_mode(0o755)).unwrap();
         sandbox.write("phishweir.toml", toml);
@@ -23,7 +31,19 @@ impl Sandbox {
     }
 
     pub fn dir(&self) -> &Path {
-        self.0.path()
+        self.dir.path()
+    }
+
+    /// The default settings, with this sandbox's store.
+    pub fn settings(&self) -> Settings {
+        Settings {
+            state_dir: self.dir().join("state"),
+            store: StoreSettings {
+                url: self.database.as_ref().map(|url| url.parse().unwrap()),
+                ..StoreSettings::default()
+            },
+            ..Settings::default()
+        }
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
@@ -33,6 +53,17 @@ impl Sandbox {
         path
     }
 
+    /// Copies the files of a state folder into this sandbox's.
+    pub fn copy_in(&self, state: &Path) {
+        for file in walkdir::WalkDir::new(state) {
+            let path = file.unwrap().into_path();
+            let name = format!("state/{}", path.strip_prefix(state).unwrap().display());
+            if path.is_file() {
+                self.write(&name, std::fs::read(&path).unwrap());
+            }
+        }
+    }
+
     /// `phishweir ARGS`, in this folder, with `phishweir.toml` and the state in `state/`.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_phishweir"));
@@ -40,6 +71,11 @@ impl Sandbox {
             .current_dir(self.dir())
             .env("PHISHWEIR_STATE_DIR", self.dir().join("state"))
             .env("PHISHWEIR_AUTH__DNS", "false")
+            .envs(
+                self.database
+                    .iter()
+                    .map(|url| ("PHISHWEIR_STORE__URL", url)),
+            )
             .args(["--config", "phishweir.toml"])
             .args(args);
         command

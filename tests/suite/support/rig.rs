@@ -6,7 +6,7 @@ use std::process::Command;
 use super::program::{Sandbox, run};
 use super::repository;
 
-const INSIDE: &str = "IN_TEST_NETWORK";
+pub const INSIDE: &str = "IN_TEST_NETWORK";
 
 /// Runs the calling test again, as root, in a network namespace that has only loopback. There it
 /// runs `test`, for which every port is free.
@@ -47,6 +47,11 @@ impl Server {
         let mut command = server.command("up");
         run(command.args(args).envs(variables.iter().copied()), b"").success();
         server
+    }
+
+    /// Runs another of the script's verbs.
+    pub fn order(&self, verb: &str) {
+        run(&mut self.command(verb), b"").success();
     }
 
     fn command(&self, verb: &str) -> Command {

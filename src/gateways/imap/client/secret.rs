@@ -1,12 +1,12 @@
 //! Passwords and tokens, in files that only their owner can read.
 
-use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 
+use crate::disk;
 use crate::settings::ImapAccount;
-use crate::store::decode_text;
+pub use crate::store::secret::{only_line, read};
 
 /// The password, or with OAuth2 the refresh token. It is read anew for every login.
 pub fn of(account: &ImapAccount) -> anyhow::Result<String> {
@@ -32,58 +32,7 @@ pub fn of(account: &ImapAccount) -> anyhow::Result<String> {
     }
 }
 
-pub fn read(path: &Path) -> anyhow::Result<String> {
-    let read = || only_line(&decode_text(&std::fs::read(path)?)?);
-    read().with_context(|| path.display().to_string())
-}
-
-/// Spaces may be part of a password, so only line ends are dropped.
-pub fn only_line(text: &str) -> anyhow::Result<String> {
-    let mut lines = text
-        .split(['\r', '\n'])
-        .filter(|line| !line.trim().is_empty());
-    let line = lines.next().context("it is empty")?;
-    ensure!(
-        lines.next().is_none(),
-        "expected the secret alone, on one line"
-    );
-    Ok(line.into())
-}
-
 /// Replaces the file in one step.
 pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        anyhow::Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_from_any_editor_gives_the_same_password() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let saved_as = |bytes: &[u8]| {
-            std::fs::write(file.path(), bytes).unwrap();
-            read(file.path()).map_err(|error| format!("{error:#}"))
-        };
-        for bytes in [
-            &b"a b"[..],
-            b"a b\n",
-            b"\r\na b\r\n \r\n",
-            b"\xef\xbb\xbfa b\r",
-            b"\xff\xfea\0 \0b\0\r\0\n\0",
-        ] {
-            assert_eq!(saved_as(bytes).unwrap(), "a b");
-        }
-        assert!(saved_as(b"\n").unwrap_err().ends_with("it is empty"));
-        let error = saved_as(b"Password\nhunter2\n").unwrap_err();
-        assert!(error.contains("one line") && !error.contains("hunter2"));
-    }
+    disk::write(path, disk::PRIVATE, text.as_bytes())
 }

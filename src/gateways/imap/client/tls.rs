@@ -1,21 +1,15 @@
 //! An encrypted connection to a server whose certificate has been verified. There is no other kind.
 
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
-
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail};
 use async_imap::Client;
 use async_imap::imap_proto::{Response, Status};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::pki_types::ServerName;
 
-use crate::learn::cryptography;
 use crate::settings::ImapAccount;
-use crate::store::decode_text;
+use crate::store::trust;
 
 pub type Stream = tokio_rustls::client::TlsStream<TcpStream>;
 
@@ -57,34 +51,4 @@ where
         }) => Ok(()),
         _ => bail!("the server did not greet us as an IMAP server does"),
     }
-}
-
-fn trust(ca_file: Option<&Path>) -> anyhow::Result<Arc<ClientConfig>> {
-    /// The system's roots are large, so all accounts share them.
-    static SYSTEM: OnceLock<Arc<ClientConfig>> = OnceLock::new();
-    let builder = ClientConfig::builder_with_provider(cryptography())
-        .with_safe_default_protocol_versions()?;
-    if let Some(path) = ca_file {
-        let roots = roots(path).with_context(|| format!("{} (`ca_file`)", path.display()))?;
-        let config = builder.with_root_certificates(roots).with_no_client_auth();
-        return Ok(config.into());
-    }
-    if let Some(config) = SYSTEM.get() {
-        return Ok(config.clone());
-    }
-    let config = rustls_platform_verifier::BuilderVerifierExt::with_platform_verifier(builder)
-        .context("cannot load the system's CA certificates")?
-        .with_no_client_auth();
-    Ok(SYSTEM.get_or_init(|| config.into()).clone())
-}
-
-fn roots(path: &Path) -> anyhow::Result<RootCertStore> {
-    const EXPECTED: &str = "expected certificates in PEM format";
-    let (bytes, mut roots) = (std::fs::read(path)?, RootCertStore::empty());
-    let text = decode_text(&bytes).map_err(|_| anyhow!(EXPECTED))?;
-    for certificate in CertificateDer::pem_slice_iter(text.as_bytes()) {
-        roots.add(certificate.context(EXPECTED)?)?;
-    }
-    ensure!(!roots.is_empty(), EXPECTED);
-    Ok(roots)
 }

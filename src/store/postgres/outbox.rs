@@ -1,0 +1,98 @@
+//! Rows of the log and copies of mail that wait on this host's disk while the database is away.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use anyhow::ensure;
+use jiff::Timestamp;
+
+use crate::disk::UNFINISHED;
+use crate::store::item::{Item, Kind};
+use crate::store::{Durability, Id, files, locked};
+
+/// The mail server's own queue may be on the same disk.
+const MAX_BYTES: u64 = 2 << 30;
+/// Copies of mail may fill this much of it, so that there is room for the log.
+const MAX_BYTES_FOR_MAIL: u64 = MAX_BYTES / 4;
+
+/// A file for each item, named after its time.
+pub struct Outbox {
+    pub folder: PathBuf,
+    items: AtomicUsize,
+    bytes: AtomicU64,
+    emptying: Mutex<()>,
+}
+
+impl Outbox {
+    pub fn open(folder: PathBuf) -> anyhow::Result<Self> {
+        let outbox = Self {
+            folder,
+            items: 0.into(),
+            bytes: 0.into(),
+            emptying: Mutex::default(),
+        };
+        for path in outbox.paths()? {
+            outbox.count(path.metadata()?.len());
+        }
+        Ok(outbox)
+    }
+
+    pub fn items(&self) -> usize {
+        self.items.load(Relaxed)
+    }
+
+    fn count(&self, bytes: u64) {
+        self.items.fetch_add(1, Relaxed);
+        self.bytes.fetch_add(bytes, Relaxed);
+    }
+
+    fn discount(&self, bytes: u64) {
+        self.items.fetch_sub(1, Relaxed);
+        self.bytes.fetch_sub(bytes, Relaxed);
+    }
+
+    pub fn put(&self, item: &Item) -> anyhow::Result<()> {
+        let (most, durability) = match item.kind {
+            Kind::Mail { .. } => (MAX_BYTES_FOR_MAIL, Durability::Cached),
+            _ => (MAX_BYTES, Durability::Synced),
+        };
+        let has_room = self.bytes.load(Relaxed) < most;
+        ensure!(has_room, "too much waits for the database already");
+        let mut bytes = Vec::new();
+        item.write(&mut bytes)?;
+        let name = format!("{:020}-{}", Timestamp::now().as_nanosecond(), Id::random());
+        // Counted first, as it may be taken out as soon as it is there.
+        let length = (files::format_line().len() + bytes.len()) as u64;
+        self.count(length);
+        files::save(&self.folder.join(name), &bytes, durability)
+            .inspect_err(|_| self.discount(length))
+    }
+
+    /// Hands over each item, oldest first, and deletes it once `store` has taken it.
+    pub fn empty(&self, store: impl Fn(&Item) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let _emptying = locked(&self.emptying);
+        for path in self.paths()? {
+            let (length, bytes) = (path.metadata()?.len(), std::fs::read(&path)?);
+            let (format, mut rest) = files::split_line(&bytes);
+            match files::check_format(format).and_then(|()| Item::read(&mut rest)) {
+                Ok(item) => store(&item)?,
+                Err(error) if error.is::<files::NewerFormat>() => return Err(error),
+                Err(error) => {
+                    let (error, file) = (format!("{error:#}"), path.display());
+                    tracing::warn!(error, %file, "dropped a damaged write");
+                }
+            }
+            files::remove(&path)?;
+            self.discount(length);
+        }
+        Ok(())
+    }
+
+    fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
+        let mut names = files::names_in(&self.folder)?;
+        names.retain(|name| !name.starts_with(UNFINISHED));
+        names.sort_unstable();
+        Ok(names.iter().map(|name| self.folder.join(name)).collect())
+    }
+}

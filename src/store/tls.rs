@@ -1,0 +1,61 @@
+//! Whose certificates a client believes: a database's, or a mail server's.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, anyhow, ensure};
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
+
+use super::decode_text;
+
+#[expect(
+    deprecated,
+    reason = "ring is the provider that the whole program is built with"
+)]
+pub fn cryptography() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
+}
+
+fn builder() -> anyhow::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+    Ok(
+        ClientConfig::builder_with_provider(cryptography())
+            .with_safe_default_protocol_versions()?,
+    )
+}
+
+pub(super) fn trusting(roots: RootCertStore) -> anyhow::Result<Arc<ClientConfig>> {
+    Ok(builder()?
+        .with_root_certificates(roots)
+        .with_no_client_auth()
+        .into())
+}
+
+/// The CAs in `ca_file` alone, or else the system's.
+pub fn trust(ca_file: Option<&Path>) -> anyhow::Result<Arc<ClientConfig>> {
+    /// The system's roots are large, so all clients share them.
+    static SYSTEM: OnceLock<Arc<ClientConfig>> = OnceLock::new();
+    if let Some(path) = ca_file {
+        return trusting(roots(path).with_context(|| format!("{} (`ca_file`)", path.display()))?);
+    }
+    if let Some(config) = SYSTEM.get() {
+        return Ok(config.clone());
+    }
+    let config = rustls_platform_verifier::BuilderVerifierExt::with_platform_verifier(builder()?)
+        .context("cannot load the system's CA certificates")?
+        .with_no_client_auth();
+    Ok(SYSTEM.get_or_init(|| config.into()).clone())
+}
+
+fn roots(path: &Path) -> anyhow::Result<RootCertStore> {
+    const EXPECTED: &str = "expected certificates in PEM format";
+    let (bytes, mut roots) = (std::fs::read(path)?, RootCertStore::empty());
+    let text = decode_text(&bytes).map_err(|_| anyhow!(EXPECTED))?;
+    for certificate in CertificateDer::pem_slice_iter(text.as_bytes()) {
+        roots.add(certificate.context(EXPECTED)?)?;
+    }
+    ensure!(!roots.is_empty(), EXPECTED);
+    Ok(roots)
+}
