@@ -17,7 +17,7 @@ use super::{
 use crate::mail::{Limit, Link, Message};
 use crate::metrics::{self, Queue, Stage};
 use crate::settings::{Networks, Settings};
-use crate::signals::Authentication;
+use crate::signals::{Authentication, Kind};
 use crate::store::{Id, Scopes};
 
 /// A message needs one of the `limits.large_messages` slots to grow past this.
@@ -118,7 +118,11 @@ impl Service {
         let checked = self.try_check(id, raw.clone(), envelope, purpose).await;
         let checked = checked.inspect_err(|fault| fault.fallback().count());
         let verdict = (checked.as_ref()).map_or(Verdict::Unchecked, |it| it.judgement.verdict);
-        metrics::verdicts(purpose.into(), verdict.into()).inc();
+        // A daily test must not hide that no real mail arrives.
+        let mut findings = checked.iter().flat_map(|it| &it.judgement.findings);
+        let is_test = findings.any(|finding| finding.kind == Kind::TestString);
+        let counted_as = if is_test { Purpose::Inquiry } else { purpose };
+        metrics::verdicts(counted_as.into(), verdict.into()).inc();
         checked.unwrap_or_else(|fault| Checked {
             id,
             judgement: Judgement::unchecked(fault),

@@ -169,7 +169,7 @@ fn sort_fields(header: &[u8]) -> (Vec<u8>, Vec<u8>) {
     (kept, moved)
 }
 
-/// Attached messages and files do not count: nothing in them is touched.
+/// An attached message does not count: nothing in it is touched.
 fn is_sealed(part: &Part, level: usize, parts: &mut usize) -> bool {
     *parts += 1;
     match part.media_type() {

@@ -46,7 +46,19 @@ pub(super) fn find(case: &Case, findings: &mut Vec<Finding>) {
     });
     first(Kind::DeviceCodeLink, &|link| {
         let site = link.link.domain.as_ref().map_or("", Domain::site);
-        DEVICE_SIGN_INS.contains(&(site, link.link.url.path().trim_end_matches('/')))
+        let is_at = |page: &str| {
+            let path = link
+                .link
+                .url
+                .path()
+                .trim_end_matches('/')
+                .to_ascii_lowercase();
+            // The longer names may follow a language.
+            path == page || page != "/device" && path.ends_with(page)
+        };
+        DEVICE_SIGN_INS
+            .iter()
+            .any(|&(owner, page)| owner == site && is_at(page))
             && link.owner != Owner::Sender
             && !case.is_list_post()
             && !case.is_from_colleague()

@@ -42,12 +42,18 @@ pub fn find_in_page(case: &Case, page: &WebPage) -> Vec<Finding> {
     let has = |feature| page.features.contains(&feature);
     let mut findings = Vec::new();
     findings.extend(has(Feature::Exfiltration).then(|| Finding::new(Kind::SendsToBot)));
-    if is_known_site(case, address, owner) {
+    let path = address.url.path().to_ascii_lowercase();
+    let is_among_software = SOFTWARE_FOLDERS.iter().any(|folder| path.contains(folder));
+    let sent_away = sent_away(case, page);
+    // A town hall's site can be broken into, and an archive keeps copies of anything.
+    let is_misused = is_among_software
+        || owner != Owner::Brand && sent_away.as_ref().is_some_and(|it| it.strength >= 1.0);
+    if is_known_site(case, address, owner) && !is_misused {
         findings.push(here(Kind::KnownSite));
         return findings;
     }
     let is_cheap = |domain| case.knowledge.services.is(domain, Service::AbusedEnding);
-    let path = address.url.path().to_ascii_lowercase();
+
     let is_shared = matches!(owner, Owner::Service(service) if service <= Service::FileSharing);
     let facts = [
         (Kind::AsksForSecret, lure_of_page(page) >= 1.0),
@@ -57,10 +63,7 @@ pub fn find_in_page(case: &Case, page: &WebPage) -> Vec<Finding> {
             Kind::PageUnderAbusedEnding,
             address.domain.iter().any(is_cheap),
         ),
-        (
-            Kind::PageAmongSoftware,
-            SOFTWARE_FOLDERS.iter().any(|folder| path.contains(folder)),
-        ),
+        (Kind::PageAmongSoftware, is_among_software),
         (Kind::HiddenScript, has(Feature::Obfuscation)),
         (Kind::HiddenDownload, has(Feature::Smuggling)),
     ];
@@ -77,11 +80,7 @@ pub fn find_in_page(case: &Case, page: &WebPage) -> Vec<Finding> {
     });
     let is_plain = !is_shared && !address.domain.iter().any(is_cheap);
     findings.extend((names_itself && is_plain).then(|| here(Kind::NamesItsSite)));
-    findings.extend(
-        [lookalike, worn, sent_away(case, page)]
-            .into_iter()
-            .flatten(),
-    );
+    findings.extend([lookalike, worn, sent_away].into_iter().flatten());
     findings
 }
 

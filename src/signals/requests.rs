@@ -144,12 +144,24 @@ impl<'a> Request<'a> {
         });
         let mut details = self.places(Cue::BankDetails);
         details.retain(|&at| !is_within(NEAR_BYTES, at, &denials));
-        let are_within = |bytes| details.iter().any(|&at| is_within(bytes, at, &changes));
+        let is_one_phrase = |&at: &usize| {
+            let start = changes.partition_point(|change| change + PHRASE_BYTES <= at);
+            let mut near = changes[start..]
+                .iter()
+                .take_while(|&&change| change < at + PHRASE_BYTES);
+            near.any(|&change| {
+                let between = &self.text[change.min(at)..change.max(at)];
+                !between.contains(['.', '\n'])
+            })
+        };
         // Every invoice has bank details, and the word "new" may be about anything.
-        let closeness = if are_within(PHRASE_BYTES) {
+        let closeness = if details.iter().any(is_one_phrase) {
             1.0
         } else {
-            are_within(NEAR_BYTES).then_some(0.65)?
+            details
+                .iter()
+                .any(|&at| is_within(NEAR_BYTES, at, &changes))
+                .then_some(0.6)?
         };
         let doubt = if self.has_own_site && self.speaks_for_itself {
             0.5

@@ -64,7 +64,7 @@ fn configure_postfix(sandbox: &Sandbox, main: &str, master: &str) {
 fn a_sound_installation_passes_and_its_test_message_is_not_held() {
     let dns = DnsServer::start();
     let sandbox = Sandbox::with_settings(&format!(
-        "actions.phishing = 'reject'\ninternal_networks = ['0.0.0.0/0']\nauth.resolvers = ['{}']",
+        "actions.phishing = 'reject'\nactions.banner = 'phishing'\ninternal_networks = ['0.0.0.0/0']\nauth.resolvers = ['{}']",
         dns.address
     ));
     let daemon = Daemon::start(&sandbox);

@@ -86,6 +86,8 @@ fn converse(mut stream: impl Read + Write) -> anyhow::Result<Verdict> {
                         .ok();
                 }
             }
+            // A banner, or a tag in the subject.
+            [b'b' | b'm', ..] => {}
             [b'c'] => return verdict.context("it added no verdict"),
             _ => bail!("it did not accept it"),
         }

@@ -1,5 +1,7 @@
 //! `/v1/explain`: a verdict taken apart, as JSON or as a page.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::Query;
 use axum::http::StatusCode;
@@ -20,6 +22,7 @@ use crate::mail::Message;
 
 /// An explanation can keep a worker for seconds, so mail is left all the others.
 static TURN: Semaphore = Semaphore::const_new(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -63,6 +66,8 @@ async fn of_message(
     if checked.message.as_ref().is_some_and(|it| !it.is_mail()) {
         return Err(Problem::not_mail());
     }
+    // Arriving mail may be waiting for its room.
+    drop(checked.raw);
     answer(
         site,
         checked.judgement,
@@ -95,7 +100,13 @@ async fn answer(
             judgement.explanation,
         ));
     }
-    let turn = TURN.acquire().await;
+    let turn = tokio::time::timeout(LONGEST_WAIT, TURN.acquire()).await;
+    let turn = turn.map_err(|_| {
+        Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "other explanations are still being made",
+        )
+    })?;
     let work = move |filter: &Filter| {
         let _turn = turn;
         filter.break_down(

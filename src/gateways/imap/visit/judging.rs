@@ -47,7 +47,7 @@ impl Visit {
         is_dry_run: bool,
     ) -> anyhow::Result<Underway> {
         let (mut to_judge, mut histories, mut settled) = (Vec::new(), Vec::new(), Vec::new());
-        for (message, cause) in messages {
+        for (mut message, cause) in messages {
             let (id, trace) = self.recognise(&message).await?;
             let fate = trace.as_ref().map(|trace| trace.fate);
             match fate {
@@ -67,6 +67,8 @@ impl Visit {
                         stamps::observe(&mut self.progress.stamps, &message, own);
                         purpose = Purpose::Delivery;
                     }
+                    // The milter's banner is no part of what the sender wrote.
+                    (message.bytes, _) = self.shared.service.desk.as_judged(message.bytes).await?;
                     to_judge.push((message, id, purpose));
                     histories.push((fate, purpose));
                 }
