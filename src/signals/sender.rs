@@ -155,7 +155,14 @@ pub(super) fn risky_domain(case: &Case) -> Option<Finding> {
 
 fn unrelated_name(case: &Case) -> Option<Finding> {
     case.sender?;
-    let is_exempt = case.is_verified_brand() || case.is_list_post() || case.has_free_mail;
+    let names_its_brand = || {
+        let mut namings = case.knowledge.brands.named_in(&case.name_words).into_iter();
+        namings.any(|naming| case.sender_brands.contains(&naming.brand))
+    };
+    let is_exempt = case.is_verified_brand()
+        || case.has_brands_address() && names_its_brand()
+        || case.is_list_post()
+        || case.has_free_mail;
     if is_exempt || case.name_words.is_empty() || case.name.contains('@') || case.name_fits_domain()
     {
         return None;

@@ -77,6 +77,12 @@ fn a_brands_name_over_another_domain_names_both() {
 }
 
 #[test]
+fn a_brands_name_is_not_said_to_mismatch_its_own_short_domain() {
+    let mail = "From: Banco do Brasil <avisos@bb.com.br>\nSubject: Extrato\n\nSeu extrato saiu.";
+    assert!(!has(&scan(&Sandbox::new(), mail), "unrelated_name"));
+}
+
+#[test]
 fn wording_alone_never_convicts() {
     let mail = "From: robin@quarrypier.example\nSubject: Verify your account now\n\n\
         Your mailbox will be suspended today. Verify your password immediately or lose all your mail.";

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::{Report, Topic};
+use crate::explain::Writer;
 use crate::filter::{Authenticator, Filter, Policy, usable_version};
 use crate::gateways::admin::{Admin, ListAccounts};
 use crate::gateways::http;
@@ -65,6 +66,10 @@ pub fn models(settings: &Settings, report: &mut Report) {
         report.fault(Topic::Models, text, "phishweir model promote 0");
     });
     let loaded = Filter::of_version(settings, version);
+    let writer = loaded.iter().find_map(|filter| filter.writer.as_ref());
+    if let Some(missing) = writer.and_then(Writer::missing) {
+        report.warn(Topic::Models, missing, "phishweir setup");
+    }
     match loaded.and_then(|_| Versions::of(settings).name(version)) {
         Ok(name) => report.ok(Topic::Models, format!("loaded {name}")),
         Err(error) => {

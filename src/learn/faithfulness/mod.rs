@@ -5,7 +5,6 @@ mod controls;
 mod deletion;
 mod plot;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -24,7 +23,7 @@ use super::corpus::{Label, Sample};
 use super::metrics::Rate;
 use super::noise::add_noise;
 use super::progress_bar;
-use crate::explain::{Attributor, Method};
+use crate::explain::{Attributor, CueWords, Method};
 use crate::models::ModelText;
 
 const NOISE: f64 = 0.05;
@@ -95,12 +94,8 @@ pub fn measure(
         !mail.is_empty(),
         "no phishing or genuine message there has more than {LONGEST} words"
     );
-    let cues: BTreeMap<String, String> = toml::from_str(include_str!("cues.toml"))?;
-    let is_cue = &|word: &str| {
-        cues.values()
-            .flat_map(|it| it.split_whitespace())
-            .any(|it| it == word)
-    };
+    let cues = CueWords::load()?;
+    let is_cue = &|word: &str| cues.cue(word).is_some();
     // Reading the networks is no part of a method's time.
     attributor.gradients.of_passage("", &[])?;
     attributor
