@@ -10,11 +10,12 @@ use crate::support::rig::INSIDE;
 const TESTS: &str = "blacklist:: digests:: feedback:: log:: log_commands:: quarantine::";
 
 /// These read or damage the files of the built-in store.
-const ABOUT_FILES: [&str; 6] = [
+const ABOUT_FILES: [&str; 7] = [
     "a_store_from_a_newer_version_is_refused",
     "one_daemon_has_the_store_and_its_socket_is_private",
     "state_in_the_first_format_still_opens",
     "a_damaged_version_is_never_used",
+    "withdrawn_labels_leave_no_trace",
     "a_newer_format_is_refused_by_name",
     "at_first_there_is_only_the_base_and_nothing_is_written",
 ];
