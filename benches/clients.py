@@ -1,4 +1,4 @@
-"""Two ways to hand a message to a filter. Each `send` returns what became of the message."""
+"""Ways to hand a message to a filter. Each `send` returns what became of the message."""
 import re
 import smtplib
 import socket
@@ -107,3 +107,18 @@ class SmtpClient:
         except smtplib.SMTPDataError as refusal:
             return "defer" if refusal.smtp_code < 500 else "reject"
         return "accept"
+
+
+class SpamdClient:
+    """SpamAssassin's own protocol, since it is no milter."""
+
+    def __init__(self, host: str, port: int) -> None:
+        self.address = (host, port)
+
+    def send(self, raw: bytes) -> str:
+        with socket.create_connection(self.address, 300) as server, server.makefile("rb") as answer:
+            server.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%s" % (len(raw), raw))
+            verdict = re.search(rb"Spam: (True|False)", answer.read())
+        if not verdict:
+            raise OSError("spamd gave no verdict")
+        return "spam" if verdict[1] == b"True" else "accept"

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
-from clients import MilterClient, SmtpClient
+from clients import MilterClient, SmtpClient, SpamdClient
 
 QUIET_CPU_SHARE = 0.02
 MOST_SECONDS_TO_QUIET = 120
@@ -74,7 +74,7 @@ def pss_mib(pids: list[int]) -> float:
 def replay(args: argparse.Namespace, messages: list[bytes]) -> tuple[list[tuple[float, str]], float]:
     """Each message's seconds and outcome, and the highest PSS seen."""
     kind, host, port = args.target.split(":")
-    connect = {"inet": MilterClient, "smtp": SmtpClient}[kind]
+    connect = {"inet": MilterClient, "smtp": SmtpClient, "spamd": SpamdClient}[kind]
     unsent, lock = iter(messages), threading.Lock()
 
     def take() -> bytes | None:
@@ -101,7 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="+", type=Path, help="a folder of .eml, or a .jsonl.gz with raw_b64")
     parser.add_argument("-n", "--sample", type=int, help="send a seeded sample of this many messages")
-    parser.add_argument("--target", required=True, help="inet:HOST:PORT for a milter, or smtp:HOST:PORT")
+    parser.add_argument("--target", required=True, help="inet:HOST:PORT for a milter, smtp:HOST:PORT or spamd:HOST:PORT")
     parser.add_argument("--connections", type=int, required=True)
     parser.add_argument("--pid", type=int, action="append", default=[], help="a process of the filter")
     parser.add_argument("--filter", required=True, help="its name, for the output")
@@ -124,7 +124,7 @@ def main() -> None:
     times = sorted(taken for taken, _ in results)
     print(json.dumps({
         "filter": args.filter,
-        "through": "postfix" if args.target.startswith("smtp:") else "milter",
+        "through": {"inet": "milter", "smtp": "postfix", "spamd": "spamd"}[args.target.split(":")[0]],
         "connections": args.connections,
         "messages": len(times),
         "messages_per_cpu_second": round(len(times) / cpu, 1) if cpu else None,
