@@ -168,6 +168,7 @@ pub enum Fallback {
     TransformerOverloaded,
     DnsDown,
     NotHeld,
+    DecoderFault,
 }
 
 impl Fallback {

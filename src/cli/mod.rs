@@ -39,6 +39,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::filter::decoders;
 use crate::filter::desk::View;
 use crate::mail::STACK_BYTES;
 use crate::settings::Settings;
@@ -116,6 +117,9 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a folder
     Man { folder: PathBuf },
+    /// Decode attachments for the phishweir process that started this one
+    #[command(name = decoders::SUBCOMMAND, hide = true)]
+    Decoder { memory_mb: u16 },
 }
 
 impl Cli {
@@ -136,9 +140,11 @@ impl Cli {
             Command::Doctor(args) => return doctor::run(args, self.config.as_deref()),
             Command::Completions { shell } => return manual::print_completions(*shell),
             Command::Man { folder } => return manual::write_pages(folder),
+            Command::Decoder { memory_mb } => return decoders::serve_parent(*memory_mb),
             _ => {}
         }
         let settings = Settings::load(self.config.as_deref())?;
+        decoders::isolate(&settings.limits);
         // The others may be given files that only root can read.
         if let Command::Imap(_) | Command::Model(_) | Command::Sidecar(_) | Command::User(_) =
             self.command
@@ -146,7 +152,10 @@ impl Cli {
             owner::become_owner_of(&settings.state_dir)?;
         }
         match self.command {
-            Command::Doctor(_) | Command::Completions { .. } | Command::Man { .. } => {
+            Command::Doctor(_)
+            | Command::Completions { .. }
+            | Command::Man { .. }
+            | Command::Decoder { .. } => {
                 unreachable!("they were run above")
             }
             Command::Reload => reload::run(&settings),

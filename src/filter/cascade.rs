@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::decoders::inspect;
 use super::link_risk::{scored_urls, worst_link};
 use super::on_demand::OnDemand;
 use super::{Context, ExplainedBy, Judgement, Scale, ScoredUrl, Scores, Verdict, WeighedFinding};
@@ -22,7 +23,7 @@ use crate::signals::{self, Case, Finding, Kind, Knowledge, Role};
 const WORDING_DOUBT: f32 = 1.2;
 const ASKING_DOUBT: f32 = 0.2;
 
-/// Judges messages. It blocks, does no I/O and changes no state.
+/// Judges messages. It blocks, and changes no state.
 pub struct Filter {
     pub knowledge: Knowledge,
     pub scale: Scale,
@@ -105,28 +106,17 @@ impl Filter {
     }
 
     pub fn examine(&self, message: &mut Message, context: &Context) -> anyhow::Result<Examination> {
+        if message.has_closed_containers() {
+            inspect(message)?;
+        }
         let mut known = context.remembered.clone();
         known.extend(self.attached_phishing(message, context)?);
         let mut draft = self.first_reading(message, context, &known)?;
-        if message.has_uninspected() && self.could_inspection_matter(message, &draft) {
-            let has_only_pictures = message.carries_only_pictures();
-            let seen = |message: &Message| {
-                (
-                    message.links.len(),
-                    message.odd_links.len(),
-                    message.exceeded.len(),
-                    message
-                        .attachments
-                        .iter()
-                        .filter(|file| file.unread.is_some())
-                        .count(),
-                )
-            };
-            let before = seen(message);
-            Stage::Attachments.time(|| message.inspect());
-            if !has_only_pictures || seen(message) != before {
-                draft = self.first_reading(message, context, &known)?;
-            }
+        if message.has_uninspected()
+            && self.could_inspection_matter(message, &draft)
+            && inspect(message)?
+        {
+            draft = self.first_reading(message, context, &known)?;
         }
         self.second_reading(&mut draft)?;
         draft.scores.text = Some(sigmoid(draft.reading.phishing));

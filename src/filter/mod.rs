@@ -5,6 +5,7 @@ mod banner;
 mod breakdown;
 pub mod campaign;
 mod cascade;
+pub mod decoders;
 pub mod desk;
 mod explaining;
 mod history;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use tokio::sync::{Semaphore, watch};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::service_mail::Loss;
 use super::service_workers::{Fault, Workers};
@@ -22,6 +22,10 @@ use crate::store::{Id, Scopes};
 
 /// A message needs one of the `limits.large_messages` slots to grow past this.
 const SMALL_MESSAGE_BYTES: usize = 512 * 1024;
+/// Reading takes a few times a message's size, and up to seconds. So only a few larger than this
+/// are read at once, however many workers there are.
+const HUGE_MESSAGE_BYTES: usize = 8 << 20;
+const MAX_HUGE_READINGS: usize = 2;
 
 /// Whether a check may change what the daemon remembers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -52,6 +56,7 @@ pub struct Service {
     pub authenticator: Authenticator,
     pub(super) workers: Workers,
     large_slots: Arc<Semaphore>,
+    huge_readings: Arc<Semaphore>,
     pub(super) deadline: Duration,
     internal_networks: Networks,
 }
@@ -69,6 +74,7 @@ impl Service {
             desk,
             authenticator: Authenticator::new(settings)?,
             large_slots: Arc::new(Semaphore::new(limits.large_messages.get().into())),
+            huge_readings: Arc::new(Semaphore::new(MAX_HUGE_READINGS)),
             deadline: limits.deadline(),
             internal_networks: settings.internal_networks.clone(),
         }))
@@ -160,8 +166,14 @@ impl Service {
             authentication: sender.authentication,
             remembered: Vec::new(),
         };
+        let mut huge_reading = None;
+        if raw.bytes().len() > HUGE_MESSAGE_BYTES {
+            let turn = timeout_at(deadline, self.huge_readings.clone().acquire_owned());
+            huge_reading = Some(turn.await.map_err(|_| Fault::Deadline)?);
+        }
         let service = self.clone();
         let work = move || {
+            let _huge_reading = huge_reading;
             // What needs the parsed message belongs here, so that it changes threads only once.
             let loaded = service.loaded();
             let (filter, memory) = (&loaded.filter, &service.desk.memory);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::desk::{Actor, Entrance, Record, Taken};
-use super::{Envelope, Purpose, RawMessage, Service, campaign};
-use crate::mail::{Unreadable, attached_originals};
+use super::{Envelope, Purpose, RawMessage, Service, campaign, decoders};
+use crate::mail::{Unreadable, attached_originals_by};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReportError {
@@ -28,10 +28,9 @@ impl Service {
             return Err(Unreadable::TooLarge.into());
         }
         let (bytes, deadline) = (report.bytes().to_vec(), Instant::now() + self.deadline);
-        let originals = self
-            .workers
-            .run(deadline, move || attached_originals(&bytes));
-        let originals = originals.await.map_err(anyhow::Error::from)??;
+        let unpack = move || decoders::with(|run| attached_originals_by(&bytes, run));
+        let originals = self.workers.run(deadline, unpack);
+        let originals = originals.await.map_err(anyhow::Error::from)???;
 
         let sender = envelope.sender.as_ref().map(ToString::to_string);
         let reporter = Actor::recipient(envelope.user.clone().or(sender).unwrap_or_default());

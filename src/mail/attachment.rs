@@ -1,14 +1,16 @@
 //! A file that a message carries, and what was seen in it.
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     /// Decoded, without invisible characters; empty if it has none.
     pub name: String,
     /// The text inside a document, invitation or page, folded.
     pub text: String,
     /// Empty for a member of an archive that was only listed.
+    #[serde(with = "super::wire::bytes")]
     pub bytes: Bytes,
     pub format: Format,
     pub features: Vec<Feature>,
@@ -31,7 +33,7 @@ impl Attachment {
 }
 
 /// What a file is by its content, or failing that by its name or declared type.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     Picture,
     Pdf,
@@ -44,18 +46,23 @@ pub enum Format {
     Svg,
     Calendar,
     Text,
+    /// Until it is inspected, an Office file counts as one.
     Zip,
+    Tar,
+    Gzip,
     /// RAR, 7-Zip, CAB or ACE, which are not opened.
     OtherArchive,
     /// Outlook's `winmail.dat`. The files in it are listed as attachments of their own.
     Tnef,
+    /// A `.msg` file. Inspection makes it an attached message.
+    Outlook,
     /// A Windows program or shortcut.
     Program,
     #[default]
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Feature {
     /// Runs when opened: a program, installer, shortcut, disk image or dropper script.
     Runs,
@@ -81,7 +88,7 @@ pub enum Feature {
     Exfiltration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unread {
     /// It needs a password.
     Locked,

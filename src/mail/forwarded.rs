@@ -1,8 +1,9 @@
 //! The messages that a report carries as attachments, byte for byte.
 
+use super::carried::outlook_message;
 use super::limits::{MAX_NESTING, MAX_PARTS};
 use super::mime::Part;
-use super::{Message, outlook};
+use super::{Message, RunJob, outlook};
 
 const MAX_ORIGINALS: usize = 50;
 
@@ -21,6 +22,11 @@ pub enum Unreadable {
 
 /// The messages attached to `raw`. Those that they carry in turn are part of them.
 pub fn attached_originals(raw: &[u8]) -> Result<Vec<Vec<u8>>, Unreadable> {
+    attached_originals_by(raw, &mut |job| Some(job.run()))
+}
+
+/// The same, with the decoding of Outlook files left to `run`.
+pub fn attached_originals_by(raw: &[u8], run: RunJob<'_>) -> Result<Vec<Vec<u8>>, Unreadable> {
     let (mut waiting, mut originals) = (vec![(raw, 0)], Vec::new());
     for _ in 0..MAX_PARTS {
         let Some((raw, depth)) = waiting.pop() else {
@@ -45,7 +51,7 @@ pub fn attached_originals(raw: &[u8]) -> Result<Vec<Vec<u8>>, Unreadable> {
             if originals.len() == MAX_ORIGINALS {
                 return Err(Unreadable::TooMany);
             }
-            let original = as_mail(part.bytes().into_owned());
+            let original = as_mail_by(part.bytes().into_owned(), run);
             originals.push(original.ok_or(Unreadable::Damaged)?);
         }
     }
@@ -53,9 +59,13 @@ pub fn attached_originals(raw: &[u8]) -> Result<Vec<Vec<u8>>, Unreadable> {
 }
 
 /// A saved message in the form in which mail travels; `None` if the file is no message.
-pub fn as_mail(mut file: Vec<u8>) -> Option<Vec<u8>> {
+pub fn as_mail(file: Vec<u8>) -> Option<Vec<u8>> {
+    as_mail_by(file, &mut |job| Some(job.run()))
+}
+
+fn as_mail_by(mut file: Vec<u8>, run: RunJob<'_>) -> Option<Vec<u8>> {
     if file.starts_with(outlook::SIGNATURE) {
-        file = outlook::to_mime(&file)?;
+        file = outlook_message(file.into(), run)?.into();
     }
     Message::read(&file).is_mail().then_some(file)
 }

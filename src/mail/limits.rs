@@ -28,4 +28,7 @@ pub enum Limit {
     Links,
     Header,
     Text,
+    /// A file crashed its decoder, or took more time or memory than a message may have.
+    #[strum(to_string = "attachment reading")]
+    Decoding,
 }

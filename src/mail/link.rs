@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::fold::is_invisible;
@@ -14,9 +15,10 @@ const FILE_ENDINGS: [&str; 16] = [
     "java",
 ];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     /// The target, after unwrapping. Web links only: `http` or `https`.
+    #[serde(with = "super::wire::url")]
     pub url: Url,
     /// The target's host; `None` for an IP address.
     pub domain: Option<Domain>,
@@ -30,7 +32,7 @@ pub struct Link {
 }
 
 /// Where in the message a link was found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LinkPlace {
     /// An anchor with text.
     Anchor,

@@ -32,19 +32,26 @@ impl LinkList {
         }
     }
 
-    /// Adds links that another list gathered.
-    pub fn adopt(message: &mut Message, links: Vec<Link>) {
+    /// Adds links that other lists gathered. Returns whether that changed anything.
+    pub fn adopt(message: &mut Message, links: Vec<Link>) -> bool {
         if links.is_empty() {
-            return;
+            return false;
         }
         let key = |link: &Link| (link.url.clone(), link.text.clone());
-        let listed: Map<_, _> = message.links.iter().map(key).zip(0..).collect();
+        let mut listed: Map<_, _> = message.links.iter().map(key).zip(0..).collect();
+        let mut has_changed = false;
         for link in links {
-            match listed.get(&key(&link)) {
-                Some(&index) => promote(&mut message.links[index], link.place),
-                None => message.links.push(link),
+            let index = *listed.entry(key(&link)).or_insert(message.links.len());
+            if let Some(known) = message.links.get_mut(index) {
+                let before = known.place;
+                promote(known, link.place);
+                has_changed |= known.place != before;
+            } else {
+                message.links.push(link);
+                has_changed = true;
             }
         }
+        has_changed
     }
 
     /// Adds a page's anchors and written-out links. `place` overrides where they stand in it.

@@ -25,14 +25,15 @@ mod sms;
 mod tables;
 mod unwrap;
 mod web_page;
+mod wire;
 
 pub use address::*;
 pub use attachment::*;
 pub use banner::BODY_FIELDS;
 pub use banner_text::Notice;
-pub use carried::Uninspected;
+pub use carried::{Job, Report, RunJob, Uninspected};
 pub use fold::fold;
-pub use forwarded::{Unreadable, as_mail, attached_originals};
+pub use forwarded::{Unreadable, as_mail, attached_originals, attached_originals_by};
 pub use html::{Element, Field, Markup};
 pub use limits::{Limit, MAX_MESSAGE_BYTES, STACK_BYTES};
 pub use link::{Link, LinkPlace, OddLink};

@@ -30,13 +30,13 @@ struct Msg<'a> {
     unspent: usize,
 }
 
-/// `None` if it is damaged, or never was mail from outside.
+/// `None` if it is damaged. One that never was mail from outside gets no header.
 pub fn to_mime(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut msg = Msg {
         file: CompoundFile::open(Cursor::new(bytes)).ok()?,
         unspent: MAX_MESSAGE_BYTES / 2,
     };
-    let header = msg.text("", TRANSPORT_HEADERS)?;
+    let header = msg.text("", TRANSPORT_HEADERS).unwrap_or_default();
     // Exchange 2003 starts with a line of its own.
     let header = header.trim_start_matches("Microsoft Mail Internet Headers Version 2.0");
     let mut mime = Vec::new();

@@ -8,6 +8,9 @@ use super::link_list::LinkList;
 use super::mime::{Part, first_line};
 use super::{Limit, Message, headers};
 
+/// An encoded message is a copy, so it counts for more of the depth.
+pub(super) const ENCODED_LEVELS: usize = MAX_NESTING / 5;
+
 impl Message {
     /// Reads whatever can be read. A limit that got in the way is listed in `exceeded`.
     pub fn read(raw: &[u8]) -> Self {
@@ -46,12 +49,12 @@ impl Message {
 
 /// What a mail has used of the limits that it shares with its attached messages.
 #[derive(Default)]
-struct Spent {
+pub(super) struct Spent {
     parts: usize,
     links: usize,
 }
 
-fn read_message(raw: &[u8], spent: &mut Spent, depth: usize) -> Message {
+pub(super) fn read_message(raw: &[u8], spent: &mut Spent, depth: usize) -> Message {
     let raw = raw
         .strip_prefix("\u{FEFF}".as_bytes())
         .unwrap_or(raw)
@@ -202,12 +205,11 @@ impl Reader<'_> {
     }
 
     fn read_attached(&mut self, part: &Part<'_>, at: Position) {
-        // Each encoded level is a copy, so it counts for more of the depth.
         let bytes = part.bytes();
         let step = if bytes.len() == part.body.len() {
             1
         } else {
-            MAX_NESTING / 5
+            ENCODED_LEVELS
         };
         let attached = read_message(&bytes, self.spent, at.depth + step);
         let message = &mut self.body.message;

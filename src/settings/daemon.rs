@@ -75,6 +75,8 @@ pub struct Limits {
     pub deadline_ms: NonZeroU32,
     pub connections: NonZeroU16,
     pub large_messages: NonZeroU16,
+    pub attachment_cpu_ms: NonZeroU32,
+    pub attachment_memory_mb: NonZeroU16,
 }
 
 impl Limits {
@@ -89,6 +91,8 @@ impl Default for Limits {
             deadline_ms: const { NonZeroU32::new(20_000).unwrap() },
             connections: const { NonZeroU16::new(900).unwrap() },
             large_messages: const { NonZeroU16::new(8).unwrap() },
+            attachment_cpu_ms: const { NonZeroU32::new(5_000).unwrap() },
+            attachment_memory_mb: const { NonZeroU16::new(384).unwrap() },
         }
     }
 }

@@ -55,7 +55,7 @@ fn file_of(picture: &GrayImage, format: ImageFormat) -> Vec<u8> {
 #[test]
 fn each_dangerous_file_is_reported_and_its_look_alike_is_not() {
     use Kind::*;
-    let techniques: [(&str, &[Kind]); 16] = [
+    let techniques: [(&str, &[Kind]); 18] = [
         ("executable", &[ExecutableAttachment]),
         ("script", &[ExecutableAttachment]),
         ("tnef", &[ExecutableAttachment]),
@@ -88,6 +88,8 @@ fn each_dangerous_file_is_reported_and_its_look_alike_is_not() {
         ),
         ("zip-executable", &[PackedExecutable]),
         ("zip-page", &[RedirectingAttachment]),
+        ("tar-page", &[RedirectingAttachment]),
+        ("web-archive", &[HtmlAttachment, RedirectingAttachment]),
         ("locked-archive", &[LockedFileWithPassword]),
         ("locked-pdf", &[LockedFileWithPassword]),
     ];
@@ -191,7 +193,14 @@ fn documents_and_invitations_yield_their_links_and_words() {
 
 #[test]
 fn links_hidden_in_pages_are_found() {
-    for technique in ["html-password-form", "html-redirect", "svg", "zip-page"] {
+    for technique in [
+        "html-password-form",
+        "html-redirect",
+        "svg",
+        "zip-page",
+        "tar-page",
+        "web-archive",
+    ] {
         assert_eq!(
             links(&sample("phishing", technique)),
             [(LURE, LinkPlace::Attachment)],
@@ -261,13 +270,13 @@ fn a_password_counts_when_it_is_given_in_any_language_and_not_when_it_is_promise
         .remove(0)
         .bytes;
     let kinds_with = |text| {
-        kinds(&read(multipart(
-            "mixed",
-            &[
-                part("text/plain", text),
-                encoded("application/zip", &archive),
-            ],
-        )))
+        let parts = [
+            part("text/plain", text),
+            encoded("application/zip", &archive),
+        ];
+        let mut message = read(multipart("mixed", &parts));
+        message.inspect();
+        kinds(&message)
     };
     for text in [
         "Password: invoice",

@@ -109,6 +109,17 @@ fn a_long_document_is_marked_as_partly_read_and_exceeds_nothing() {
 }
 
 #[test]
+fn many_long_files_share_their_room_and_a_short_one_keeps_its_words() {
+    let mut files = vec![part("text/plain; name=a.txt", &"word ".repeat(50_000)); 12];
+    files.push(part("text/plain; name=b.txt", "Sign in"));
+    let files = read(multipart("mixed", &files)).attachments;
+    let kept: usize = files.iter().map(|file| file.text.len()).sum();
+    assert_eq!((kept, files[0].unread), (2 << 20, Some(Unread::OverBudget)));
+    let short = files.last().unwrap();
+    assert_eq!((&*short.text, short.unread), ("Sign in", None));
+}
+
+#[test]
 fn damaged_messages_and_files_never_panic() {
     let mut random = StdRng::seed_from_u64(11);
     let mut damage = |original: &[u8]| {

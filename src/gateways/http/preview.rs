@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::body::Mail;
 use super::{Problem, Routes, State};
 use crate::explain::{Highlights, Piece};
-use crate::filter::{CheckId, Filter};
+use crate::filter::{CheckId, Filter, decoders};
 use crate::mail::{Link, LinkPlace, Message, split_header};
 
 const MAX_LINKS: usize = 200;
@@ -24,12 +24,12 @@ pub fn routes() -> Routes {
 async fn of_copy(site: State, Path(id): Path<CheckId>) -> Result<Json<Preview>, Problem> {
     let raw = site.service.desk.raw(id).await?;
     let read = move |filter: &Filter| Preview::read(&raw, filter);
-    Ok(Json(site.service.with_filter(read).await?))
+    Ok(Json(site.service.with_filter(read).await??))
 }
 
 async fn of_body(site: State, Mail(raw): Mail) -> Result<Json<Preview>, Problem> {
     let read = move |filter: &Filter| Preview::read(raw.bytes(), filter);
-    let preview = site.service.with_filter(read).await?;
+    let preview = site.service.with_filter(read).await??;
     match preview.is_mail {
         true => Ok(Json(preview)),
         false => Err(Problem::not_mail()),
@@ -71,16 +71,16 @@ struct ShownFile {
 }
 
 impl Preview {
-    fn read(raw: &[u8], filter: &Filter) -> Self {
+    fn read(raw: &[u8], filter: &Filter) -> anyhow::Result<Self> {
         let mut message = Message::read(raw);
-        message.inspect();
+        decoders::inspect(&mut message)?;
         let header = String::from_utf8_lossy(split_header(raw).0);
         let attached = message.attached.iter().take(MAX_ATTACHED);
-        Self {
+        Ok(Self {
             header: Vec::from_iter(Piece::new(&header, None)),
             attached: attached.map(|it| Self::of(it, filter)).collect(),
             ..Self::of(&message, filter)
-        }
+        })
     }
 
     fn of(message: &Message, filter: &Filter) -> Self {

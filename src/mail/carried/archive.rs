@@ -1,12 +1,13 @@
-//! Zip files: listed at once, unpacked on request.
+//! Zip, tar and gzip files: all are listed, and small ones unpacked.
 
 use std::io::{Cursor, Read};
 
 use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
-use super::inspect::Inspector;
-use super::{File, format, name};
+use super::inspect::{Inspector, spend};
+use super::{File, MAX_DEPTH, format, name, office};
 use crate::mail::encoding::utf8;
 use crate::mail::{Attachment, Feature, Format, Unread};
 
@@ -18,23 +19,18 @@ const MAX_OPENED: usize = 8;
 /// What comes out is parsed too, so each byte counts several times.
 const UNPACKING_COST: usize = 3;
 
+/// The index and path of each file in an archive.
+pub type Files = Vec<(usize, String)>;
+
 pub struct Zip(ZipArchive<Cursor<Bytes>>);
 
 impl Zip {
-    pub fn open(bytes: &Bytes) -> Option<Self> {
+    fn open(bytes: &Bytes) -> Option<Self> {
         ZipArchive::new(Cursor::new(bytes.clone())).ok().map(Self)
     }
 
-    /// The index and name of each file, without folders and the shadows that macOS adds.
-    pub fn files(&self) -> Vec<(usize, String)> {
-        let names = self
-            .0
-            .file_names_raw()
-            .map(|name| utf8(name).into_owned())
-            .enumerate();
-        names
-            .filter(|(_, name)| !name.ends_with('/') && !name.starts_with("__MACOSX/"))
-            .collect()
+    fn files(&self) -> Files {
+        files_among(self.0.file_names_raw().map(|name| utf8(name).into_owned()))
     }
 
     fn is_locked(&mut self, index: usize) -> bool {
@@ -43,37 +39,114 @@ impl Zip {
             .is_ok_and(|file| file.encrypted())
     }
 
-    /// Charges what comes out to `allowance`, whatever size the header claims.
     pub fn unpack(&mut self, index: usize, allowance: &mut usize) -> Result<Vec<u8>, Unread> {
         let file = self.0.by_index(index).map_err(|_| Unread::Unsupported)?;
-        let room = *allowance / UNPACKING_COST;
-        if file.size() >= room as u64 {
+        if file.size() >= (*allowance / UNPACKING_COST) as u64 {
             return Err(Unread::OverBudget);
         }
         let mut bytes = Vec::new();
-        let outcome = file.take(room as u64).read_to_end(&mut bytes);
-        *allowance -= UNPACKING_COST * bytes.len();
-        match outcome {
-            Ok(_) if bytes.len() == room => Err(Unread::OverBudget),
-            Ok(_) => Ok(bytes),
-            Err(_) => Err(Unread::Damaged),
-        }
+        unpack_into(&mut bytes, file, allowance).map(|()| bytes)
     }
 }
 
-pub fn list(attachment: &mut Attachment) -> Result<(), Unread> {
+/// Charges what comes out to `allowance`, whatever size a header claims.
+fn unpack_into(bytes: &mut Vec<u8>, file: impl Read, allowance: &mut usize) -> Result<(), Unread> {
+    let room = *allowance / UNPACKING_COST;
+    let outcome = file.take(room as u64).read_to_end(bytes);
+    *allowance -= UNPACKING_COST * bytes.len();
+    match outcome {
+        Ok(_) if bytes.len() == room => Err(Unread::OverBudget),
+        Ok(_) => Ok(()),
+        Err(_) => Err(Unread::Damaged),
+    }
+}
+
+/// Without folders and the shadows that macOS adds.
+fn files_among(paths: impl Iterator<Item = String>) -> Files {
+    let is_file = |path: &str| !path.ends_with('/') && !path.starts_with("__MACOSX/");
+    let paths = paths.enumerate();
+    paths.filter(|(_, path)| is_file(path)).collect()
+}
+
+pub fn inspect_zip(
+    inspector: &mut Inspector<'_>,
+    attachment: &mut Attachment,
+    depth: usize,
+) -> Result<(), Unread> {
     let mut zip = Zip::open(&attachment.bytes).ok_or(Unread::Damaged)?;
     let files = zip.files();
-    let holds = |wanted: &str| files.iter().any(|(_, name)| name.ends_with(wanted));
-    let is_document = holds("[Content_Types].xml") || holds("mimetype") && holds("content.xml");
-    if is_document && name::ending(&attachment.name) != "zip" {
-        attachment.format = Format::Office;
-        let has_macros =
-            holds("vbaProject.bin") || files.iter().any(|(_, name)| name.contains("macrosheets/"));
-        attachment.note(Feature::Macros, has_macros);
-        return Ok(());
+    if office::recognise(attachment, &files) {
+        return office::inspect(inspector, attachment, zip, files);
     }
-    for (_, path) in &files {
+    list(attachment, &files);
+    let mut listed = files.iter().take(MAX_LISTED);
+    if listed.any(|&(index, _)| zip.is_locked(index)) {
+        return Err(Unread::Locked);
+    }
+    let unpack = |index, allowance: &mut usize| Ok(zip.unpack(index, allowance)?.into());
+    open_members(inspector, attachment, depth, files, unpack)
+}
+
+/// A tar file, packed or not, or a single packed file. What precedes any damage is read.
+pub fn inspect_unix(
+    inspector: &mut Inspector<'_>,
+    attachment: &mut Attachment,
+    depth: usize,
+) -> Result<(), Unread> {
+    let (mut bytes, mut outcome) = (attachment.bytes.clone(), Ok(()));
+    let mut members = Vec::new();
+    if attachment.format == Format::Gzip {
+        let (mut gzip, mut unpacked) = (MultiGzDecoder::new(&*attachment.bytes), Vec::new());
+        let stored_name = gzip.header().and_then(|header| header.filename());
+        let name =
+            stored_name.map_or_else(|| unpacked_name(&attachment.name), |it| utf8(it).into());
+        outcome = unpack_into(&mut unpacked, &mut gzip, &mut inspector.budget.bytes);
+        bytes = unpacked.into();
+        members = vec![(name, bytes.clone())];
+    }
+    if format::by_content(&bytes) == Some(Format::Tar) {
+        let mut in_tar = Vec::new();
+        outcome = outcome.and(read_tar(&bytes, &mut in_tar).map_err(|_| Unread::Damaged));
+        if !in_tar.is_empty() {
+            members = in_tar;
+        }
+    }
+    let files = files_among(members.iter().map(|(path, _)| path.clone()));
+    list(attachment, &files);
+    let unpack = |index: usize, allowance: &mut usize| {
+        let bytes = members[index].1.clone();
+        spend(allowance, bytes.len()).map(|()| bytes)
+    };
+    outcome.and(open_members(inspector, attachment, depth, files, unpack))
+}
+
+/// `a.html.gz` holds `a.html`, and `a.svgz` holds `a.svg`.
+fn unpacked_name(packed: &str) -> String {
+    let stem = packed.rsplit_once('.').map_or(packed, |(stem, _)| stem);
+    match name::ending(packed).as_str() {
+        "svgz" => format!("{stem}.svg"),
+        _ => stem.to_owned(),
+    }
+}
+
+fn read_tar(bytes: &Bytes, members: &mut Vec<(String, Bytes)>) -> std::io::Result<()> {
+    for entry in tar::Archive::new(Cursor::new(bytes)).entries_with_seek()? {
+        let entry = entry?;
+        let path = utf8(&entry.path_bytes()).into_owned();
+        let is_shadow = path
+            .rsplit('/')
+            .next()
+            .is_some_and(|it| it.starts_with("._"));
+        if entry.header().entry_type().is_file() && !is_shadow {
+            let rest = bytes.slice(bytes.len().min(entry.raw_file_position() as usize)..);
+            members.push((path, rest.slice(..rest.len().min(entry.size() as usize))));
+        }
+    }
+    Ok(())
+}
+
+fn list(attachment: &mut Attachment, files: &Files) {
+    for (_, path) in files {
         let mut member = name::describe(path, Bytes::new(), None);
         member.note(
             Feature::Runs,
@@ -88,35 +161,26 @@ pub fn list(attachment: &mut Attachment) -> Result<(), Unread> {
             attachment.members.push(member);
         }
     }
-    let is_locked = files
-        .iter()
-        .take(MAX_LISTED)
-        .any(|&(index, _)| zip.is_locked(index));
-    if is_locked {
-        Err(Unread::Locked)
-    } else {
-        Ok(())
-    }
 }
 
 /// Opens the documents, pages and archives of an archive that holds only a few of them.
-pub fn inspect(
+fn open_members(
     inspector: &mut Inspector<'_>,
     attachment: &mut Attachment,
     depth: usize,
+    mut files: Files,
+    mut unpack: impl FnMut(usize, &mut usize) -> Result<Bytes, Unread>,
 ) -> Result<(), Unread> {
-    let mut zip = Zip::open(&attachment.bytes).ok_or(Unread::Damaged)?;
-    let mut files = zip.files();
     let is_lone = files.len() <= LONE_FILES;
     files.retain(|(_, path)| match format::by_ending(&name::ending(path)) {
         None | Some(Format::Picture | Format::Text) => is_lone,
         Some(_) => true,
     });
-    if files.len() > MAX_OPENED {
+    if files.len() > MAX_OPENED || depth >= MAX_DEPTH {
         return Err(Unread::OverBudget);
     }
     for (index, path) in files {
-        let bytes = zip.unpack(index, &mut inspector.budget.bytes)?.into();
+        let bytes = unpack(index, &mut inspector.budget.bytes)?;
         let mut member = inspector.open_member(
             File {
                 name: &path,

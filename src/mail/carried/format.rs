@@ -31,6 +31,7 @@ pub fn by_content(bytes: &[u8]) -> Option<Format> {
             ..,
         ] => Format::Picture,
         [b'P', b'K', 3, 4, ..] => Format::Zip,
+        [0x1F, 0x8B, 8, ..] => Format::Gzip,
         [b'R', b'a', b'r', b'!', 0x1A, ..]
         | [b'7', b'z', 0xBC, 0xAF, ..]
         | [b'M', b'S', b'C', b'F', 0, ..] => Format::OtherArchive,
@@ -40,6 +41,9 @@ pub fn by_content(bytes: &[u8]) -> Option<Format> {
         [b'M', b'Z', ..] if head.contains(&0) => Format::Program,
         [0x4C, 0, 0, 0, 1, 0x14, 2, 0, ..] => Format::Program,
         [b'{', b'\\', b'r', b't', ..] => Format::Rtf,
+        _ if head.get(257..262) == Some(b"ustar") => {
+            by_opening_words(&head[..257]).unwrap_or(Format::Tar)
+        }
         _ => return by_opening_words(head),
     })
 }
@@ -73,12 +77,17 @@ fn by_opening_words(head: &[u8]) -> Option<Format> {
 
 pub fn by_ending(ending: &str) -> Option<Format> {
     Some(match ending {
-        "htm" | "html" | "shtml" | "shtm" | "xhtml" | "xht" | "hta" => Format::Html,
+        "htm" | "html" | "shtml" | "shtm" | "xhtml" | "xht" | "hta" | "mht" | "mhtml" => {
+            Format::Html
+        }
         "svg" => Format::Svg,
         "ics" | "vcs" | "ical" => Format::Calendar,
         "txt" | "url" => Format::Text,
         "pdf" => Format::Pdf,
         "zip" => Format::Zip,
+        "tar" => Format::Tar,
+        "gz" | "tgz" | "svgz" => Format::Gzip,
+        "msg" => Format::Outlook,
         "docx" | "docm" | "xlsx" | "xlsm" | "pptx" | "pptm" | "odt" | "ods" | "odp" => {
             Format::Office
         }

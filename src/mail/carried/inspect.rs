@@ -1,100 +1,19 @@
-//! The costly looks, within one budget for the whole mail.
+//! The costly looks, which need a library to decode a file.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use bytes::Bytes;
 use image::GrayImage;
+use serde::{Deserialize, Serialize};
 
-use super::{File, MAX_DEPTH, Opener, archive, office, pdf, picture, qr, rtf};
-use crate::mail::encoding::base64;
+use super::job::Blob;
+use super::{File, MAX_CARRIED_LINKS, MAX_DEPTH, Opener, Uninspected};
+use super::{archive, office, pdf, picture, qr, rtf};
 use crate::mail::html::{Page, Sketch};
 use crate::mail::link::starts_with_host;
 use crate::mail::link_list::LinkList;
-use crate::mail::{Attachment, Format, LinkPlace, Message, Unread};
+use crate::mail::{Attachment, Format, Link, LinkPlace, Message, Unread, outlook};
 
-/// What [`Message::inspect`] has yet to look at.
-#[derive(Clone, Debug, Default)]
-pub struct Uninspected {
-    pub(super) has_files: bool,
-    pub(super) pictures: Vec<Bytes>,
-    /// Markup and plain text that may draw a code.
-    drawn_in_html: Vec<String>,
-    drawn_in_text: Vec<String>,
-}
-
-impl Uninspected {
-    pub(in crate::mail) fn add_page(&mut self, page: &Page, html: &str) {
-        let pictures = page
-            .embedded_pictures
-            .iter()
-            .map(|encoded| base64(encoded).into());
-        self.pictures.extend(pictures);
-        self.drawn_in_html
-            .extend(page.may_draw_code.then(|| html.to_owned()));
-    }
-
-    pub(in crate::mail) fn add_text(&mut self, text: &str) {
-        self.drawn_in_text
-            .extend(Sketch::has_blocks(text).then(|| text.to_owned()));
-    }
-
-    pub(super) fn extend(&mut self, more: Self) {
-        self.has_files |= more.has_files;
-        self.pictures.extend(more.pictures);
-        self.drawn_in_html.extend(more.drawn_in_html);
-        self.drawn_in_text.extend(more.drawn_in_text);
-    }
-
-    fn is_empty(&self) -> bool {
-        !self.has_files
-            && self.pictures.is_empty()
-            && self.drawn_in_html.is_empty()
-            && self.drawn_in_text.is_empty()
-    }
-}
-
-impl Message {
-    /// Whether [`inspect`](Self::inspect) could find anything more, here or in an attached message.
-    pub fn has_uninspected(&self) -> bool {
-        !self.uninspected.is_empty() || self.attached.iter().any(Self::has_uninspected)
-    }
-
-    /// Whether there are only pictures to inspect, so that a QR code is all it could find.
-    pub fn carries_only_pictures(&self) -> bool {
-        let is_picture = |attachment: &Attachment| {
-            !is_wanted(attachment) || attachment.format == Format::Picture
-        };
-        self.attachments.iter().all(is_picture) && !self.attached.iter().any(Self::has_uninspected)
-    }
-
-    /// Reads QR codes, PDFs, Office files and the content of small archives. Their links join
-    /// `links`, and their words go to each attachment's `text`. A second call does nothing.
-    pub fn inspect(&mut self) {
-        self.inspect_within(&mut Budget::default());
-    }
-
-    fn inspect_within(&mut self, budget: &mut Budget) {
-        let mut inspector = Inspector {
-            opener: Opener::new(),
-            budget,
-            codes: Vec::new(),
-        };
-        inspector.opener.uninspected = std::mem::take(&mut self.uninspected);
-        let has_files = inspector.opener.uninspected.has_files;
-        // The body's pictures first, then small files, so that large decoys use up nothing they need.
-        inspector.look_at_pictures();
-        let mut files: Vec<_> = self.attachments.iter_mut().filter(|_| has_files).collect();
-        files.sort_by_key(|attachment| attachment.bytes.len());
-        for attachment in files {
-            inspector.open(attachment, 0);
-        }
-        inspector.finish(self);
-        for attached in &mut self.attached {
-            attached.inspect_within(budget);
-        }
-    }
-}
-
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     /// To decode or draw.
     pub pixels: usize,
@@ -102,6 +21,8 @@ pub struct Budget {
     pub bytes: usize,
     /// To try to read as a code.
     pub grids: usize,
+    /// To take from files. Those in codes have room of their own.
+    links: usize,
 }
 
 impl Default for Budget {
@@ -110,6 +31,7 @@ impl Default for Budget {
             pixels: 30_000_000,
             bytes: 48 << 20,
             grids: 2_000,
+            links: MAX_CARRIED_LINKS,
         }
     }
 }
@@ -123,9 +45,10 @@ pub fn is_wanted(attachment: &Attachment) -> bool {
     use Format::*;
     let has_decoder = matches!(
         attachment.format,
-        Picture | Pdf | Office | CompoundFile | Rtf | Zip
+        Picture | Pdf | CompoundFile | Rtf | Zip | Tar | Gzip | Outlook
     );
-    has_decoder && attachment.unread.is_none()
+    let wraps_wanted = attachment.format == Tnef && attachment.members.iter().any(is_wanted);
+    wraps_wanted || has_decoder && attachment.unread.is_none()
 }
 
 pub struct Inspector<'a> {
@@ -133,10 +56,25 @@ pub struct Inspector<'a> {
     pub budget: &'a mut Budget,
     /// What the QR codes say.
     codes: Vec<String>,
+    messages: Vec<Blob>,
 }
 
-impl Inspector<'_> {
-    fn open(&mut self, attachment: &mut Attachment, depth: usize) {
+impl<'a> Inspector<'a> {
+    pub fn new(budget: &'a mut Budget, pictures: Uninspected) -> Self {
+        let opener = Opener {
+            links: LinkList::with_room(budget.links),
+            uninspected: pictures,
+            ..Opener::new()
+        };
+        Self {
+            opener,
+            budget,
+            codes: Vec::new(),
+            messages: Vec::new(),
+        }
+    }
+
+    pub fn open(&mut self, attachment: &mut Attachment, depth: usize) {
         if is_wanted(attachment) {
             let outcome = guarded(|| self.decode(attachment, depth));
             attachment.unread = outcome.err().or(attachment.unread);
@@ -149,10 +87,20 @@ impl Inspector<'_> {
     fn decode(&mut self, attachment: &mut Attachment, depth: usize) -> Result<(), Unread> {
         match attachment.format {
             Format::Picture => self.look_at(&attachment.bytes)?,
+            Format::Zip => archive::inspect_zip(self, attachment, depth)?,
             _ if depth >= MAX_DEPTH => return Err(Unread::OverBudget),
             Format::Pdf => pdf::inspect(self, attachment, depth)?,
-            Format::Office => office::inspect(self, attachment)?,
-            Format::Zip => archive::inspect(self, attachment, depth)?,
+            Format::Tar | Format::Gzip => archive::inspect_unix(self, attachment, depth)?,
+            Format::Tnef => {
+                for member in &mut attachment.members {
+                    self.open(member, depth + 1);
+                }
+            }
+            Format::Outlook => {
+                let raw = outlook::to_mime(&attachment.bytes).ok_or(Unread::Damaged)?;
+                spend(&mut self.budget.bytes, raw.len())?;
+                self.messages.push(Blob(raw.into()));
+            }
             Format::Rtf => self
                 .opener
                 .add_text(attachment, &rtf::text(&attachment.bytes)),
@@ -168,7 +116,7 @@ impl Inspector<'_> {
     }
 
     /// Looks at the pictures and drawings met so far. True if the budget did not reach to all.
-    fn look_at_pictures(&mut self) -> bool {
+    pub fn look_at_pictures(&mut self) -> bool {
         let mut pending = std::mem::take(&mut self.opener.uninspected);
         let drawn_in_html = pending
             .drawn_in_html
@@ -188,13 +136,13 @@ impl Inspector<'_> {
         }
         pending
             .pictures
-            .sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+            .sort_unstable_by(|a, b| (a.0.len(), a).cmp(&(b.0.len(), b)));
         pending.pictures.dedup();
         outcomes.extend(
             pending
                 .pictures
                 .iter()
-                .map(|bytes| guarded(|| self.look_at(bytes))),
+                .map(|Blob(bytes)| guarded(|| self.look_at(bytes))),
         );
         outcomes.contains(&Err(Unread::OverBudget))
     }
@@ -208,8 +156,10 @@ impl Inspector<'_> {
         qr::read(picture, &mut self.budget.grids, &mut self.codes)
     }
 
-    fn finish(self, message: &mut Message) {
-        self.opener.finish(message);
+    /// The links and the messages that were found.
+    pub fn finish(self) -> (Vec<Link>, Vec<Blob>) {
+        let in_files = self.opener.found.links;
+        self.budget.links = self.budget.links.saturating_sub(in_files.len());
         let (mut found, mut links) = (Message::default(), LinkList::default());
         for code in &self.codes {
             if starts_with_host(code) {
@@ -218,7 +168,7 @@ impl Inspector<'_> {
                 links.add_text(&mut found, code, Some(LinkPlace::QrCode));
             }
         }
-        LinkList::adopt(message, found.links);
+        ([in_files, found.links].concat(), self.messages)
     }
 }
 

@@ -1,9 +1,11 @@
-//! What a message carries. Cheap looks are taken while it is read, costly ones on request.
+//! What a message carries. Cheap looks are taken while it is read, and use no library that decodes
+//! files. Costly ones are taken on request.
 
 mod archive;
 mod calendar;
 pub(super) mod format;
 mod inspect;
+mod job;
 mod name;
 mod office;
 mod page;
@@ -11,7 +13,9 @@ mod pdf;
 mod picture;
 mod qr;
 mod rtf;
+mod survey;
 mod tnef;
+mod web_archive;
 
 use bytes::Bytes;
 
@@ -22,11 +26,14 @@ use super::html::Page;
 
 use super::link_list::LinkList;
 use super::{Attachment, Feature, Format, LinkPlace, Message, Unread};
-pub use inspect::Uninspected;
+use job::Blob;
+pub use job::{Job, Report, RunJob, outlook_message};
+pub use survey::Uninspected;
 
 /// Documents hold more links and text than bodies do, so passing these is no offence.
 const MAX_CARRIED_LINKS: usize = 2_000;
 const MAX_TEXT_BYTES: usize = 256 << 10;
+const MAX_TEXT_BYTES_OF_ALL: usize = 2 << 20;
 /// Containers within one another.
 const MAX_DEPTH: usize = 3;
 
@@ -74,26 +81,26 @@ impl Opener {
         let is_picture = format::by_content(bytes) == Some(Format::Picture);
         self.uninspected
             .pictures
-            .extend(is_picture.then(|| bytes.clone()));
+            .extend(is_picture.then(|| Blob(bytes.clone())));
         is_picture
     }
 
     pub fn finish(self, message: &mut Message) {
         message.uninspected.extend(self.uninspected);
         LinkList::adopt(message, self.found.links);
+        share_text_room(&mut message.attachments);
     }
 
     pub(super) fn glance(&mut self, file: File<'_>, depth: usize) -> Attachment {
         let mut attachment = name::describe(file.name, file.bytes.clone(), file.media_type);
         let text = || encoding::text(&file.bytes, format::charset(&file.bytes).or(file.charset));
         match attachment.format {
+            Format::Html if web_archive::is_one(&attachment) => {
+                web_archive::read(self, &mut attachment)
+            }
             Format::Html | Format::Svg => page::read(self, &mut attachment, &text(), 0),
             Format::Calendar => calendar::read(self, &mut attachment, &text()),
             Format::Text => self.add_text(&mut attachment, &text()),
-            Format::Zip => {
-                let listed = inspect::guarded(|| archive::list(&mut attachment));
-                attachment.unread = listed.err();
-            }
             Format::CompoundFile => office::glance_at_compound_file(&mut attachment),
             Format::OtherArchive => attachment.unread = Some(Unread::Unsupported),
             Format::Tnef if depth < MAX_DEPTH => tnef::read(self, &mut attachment, depth),
@@ -148,4 +155,19 @@ fn keep_text<'a>(attachment: &mut Attachment, text: &'a str) -> &'a str {
     let text = &text[..text.floor_char_boundary(room)];
     append(&mut attachment.text, &fold(text));
     text
+}
+
+/// Cuts the longest texts until all fit, since the models read them all.
+fn share_text_room(files: &mut [Attachment]) {
+    let mut files = Vec::from_iter(files);
+    files.sort_by_key(|file| file.text.len());
+    let mut room = MAX_TEXT_BYTES_OF_ALL;
+    for (sharers, file) in (1..=files.len()).rev().zip(files) {
+        let share = room / sharers;
+        if file.text.len() > share {
+            file.text = file.text[..file.text.floor_char_boundary(share)].to_owned();
+            file.unread.get_or_insert(Unread::OverBudget);
+        }
+        room -= file.text.len();
+    }
 }

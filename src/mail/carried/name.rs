@@ -77,8 +77,17 @@ pub fn describe(given_name: &str, bytes: Bytes, media_type: Option<(&str, &str)>
     let content = format::by_content(&bytes);
     let format = match (named.or(declared), content) {
         // A browser opens it as a page, whatever its first bytes imitate.
-        (Some(page @ (Format::Html | Format::Svg)), None | Some(Format::Pdf | Format::Html)) => {
-            page
+        (
+            Some(page @ (Format::Html | Format::Svg)),
+            None | Some(Format::Pdf | Format::Html | Format::Tar),
+        ) => page,
+        // The mark of a tar file lies where any other file can carry it.
+        (Some(said @ (Format::Pdf | Format::Calendar | Format::Text)), Some(Format::Tar)) => said,
+        (named, Some(Format::CompoundFile))
+            if named == Some(Format::Outlook)
+                || media_type == Some(("application", "vnd.ms-outlook")) =>
+        {
+            Format::Outlook
         }
         // Markup in a text or source file is shown, not run.
         (_, Some(Format::Html | Format::Svg)) if is_shown_as_source(&ending, media_type) => {
@@ -97,7 +106,7 @@ pub fn describe(given_name: &str, bytes: Bytes, media_type: Option<(&str, &str)>
     let is_false_type = match format {
         Format::Program => named.is_some() || HARMLESS.contains(&ending.as_str()),
         // Reporting tools save tables as HTML under the names of Word and Excel.
-        Format::Html | Format::Zip | Format::OtherArchive => {
+        Format::Html | Format::Zip | Format::Gzip | Format::OtherArchive => {
             content.is_some() && matches!(named, Some(Format::Pdf | Format::Picture))
         }
         _ => false,

@@ -3,7 +3,7 @@
 use html5gum::{Token, Tokenizer};
 use memchr::memmem;
 
-use super::archive::Zip;
+use super::archive::{Files, Zip};
 use super::inspect::Inspector;
 use super::{MAX_TEXT_BYTES, Opener, format, name};
 use crate::mail::encoding::{self, starts_with_any_case, utf8};
@@ -21,9 +21,26 @@ const TEXT_PARTS: [&str; 7] = [
 ];
 const MAX_LINK_BYTES: usize = 4 << 10;
 
-pub fn inspect(inspector: &mut Inspector<'_>, attachment: &mut Attachment) -> Result<(), Unread> {
-    let mut zip = Zip::open(&attachment.bytes).ok_or(Unread::Damaged)?;
-    let mut files = zip.files();
+/// Notes the format and any macros, if these are the files of a document.
+pub fn recognise(attachment: &mut Attachment, files: &Files) -> bool {
+    let holds = |wanted: &str| files.iter().any(|(_, name)| name.ends_with(wanted));
+    let is_document = holds("[Content_Types].xml") || holds("mimetype") && holds("content.xml");
+    if !is_document || name::ending(&attachment.name) == "zip" {
+        return false;
+    }
+    attachment.format = Format::Office;
+    let has_macros =
+        holds("vbaProject.bin") || files.iter().any(|(_, name)| name.contains("macrosheets/"));
+    attachment.note(Feature::Macros, has_macros);
+    true
+}
+
+pub fn inspect(
+    inspector: &mut Inspector<'_>,
+    attachment: &mut Attachment,
+    mut zip: Zip,
+    mut files: Files,
+) -> Result<(), Unread> {
     // Links first: they matter most if the budget runs out.
     files.sort_by_key(|(_, path)| !path.ends_with(".rels"));
     for (index, path) in files {
