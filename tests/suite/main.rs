@@ -18,6 +18,7 @@ mod explainer;
 mod explainer_live;
 mod explainer_training;
 mod feedback;
+mod fuzz_cases;
 mod history;
 mod http;
 mod http_access;

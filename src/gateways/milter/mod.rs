@@ -2,10 +2,10 @@
 
 mod banner;
 mod connection;
-mod header_text;
+pub mod header_text;
 mod marks;
 mod outcome;
-mod protocol;
+pub mod protocol;
 mod session;
 mod transaction;
 

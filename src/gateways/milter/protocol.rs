@@ -51,6 +51,7 @@ pub enum ProtocolError {
     Offer,
 }
 
+#[derive(Debug, PartialEq)]
 pub struct Packet {
     pub letter: u8,
     data: BytesMut,
