@@ -75,7 +75,11 @@ impl Target {
             return Err(Refusal::TooLong);
         }
         let text = refang(typed.trim()).replace("&amp;", "&");
-        let text = text.trim_matches(['"', '\'', '<', '>', '`']);
+        // An exported URL may end in a quotation mark of its own.
+        let text = match scope == Some(Scope::Url) && text.starts_with("http") {
+            true => text.trim_end_matches(['"', '>']),
+            false => text.trim_matches(['"', '\'', '<', '>', '`']),
+        };
         let text = text.strip_prefix("mailto:").unwrap_or(text);
         if !text.contains("://") && text.parse::<ipnet::IpNet>().is_ok() {
             return Err(Refusal::Network);
