@@ -3,6 +3,7 @@
 pub mod adapt;
 pub mod challenger;
 mod classifier;
+mod clock;
 pub mod compare;
 pub mod corpus;
 pub mod evaluation;
@@ -26,6 +27,7 @@ pub mod twins;
 pub mod url;
 mod web;
 
+pub use clock::cpu_time;
 pub use gradients::Networks;
 pub use progress::progress_bar;
 pub use web::web_client;

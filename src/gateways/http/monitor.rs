@@ -142,9 +142,6 @@ fn add_process(registry: &mut Registry) {
     if let Some(kibibytes) = kibibytes {
         readings.one("resident_memory_bytes", "Memory in use", kibibytes << 10);
     }
-    let mut used = libc::timespec::default();
-    // SAFETY: it writes one `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut used) };
-    let seconds = ConstCounter::new(used.tv_sec as f64 + used.tv_nsec as f64 / 1e9);
+    let seconds = ConstCounter::new(crate::learn::cpu_time().as_secs_f64());
     readings.0.register("cpu_seconds", "CPU time used", seconds);
 }

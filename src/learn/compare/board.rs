@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 
 use super::splits::{Item, Splits};
+use crate::learn::cpu_time;
 use crate::learn::metrics::{Rate, mcnemar, roc_curve};
 use crate::learn::url::Figures;
 
@@ -154,17 +155,7 @@ impl<'a, T: Item> Board<'a, T> {
     }
 }
 
-/// With the processor time of all our threads, which other programs' load does not stretch.
 pub(super) fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
-    let now = || {
-        let mut time = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
-        // SAFETY: the call writes only to `time`.
-        unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-    };
-    let start = now();
-    (work(), now() - start)
+    let start = cpu_time();
+    (work(), cpu_time() - start)
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use url::{Position, Url};
 
 use crate::explain::{Attribution, Attributor, Highlights, Method, Piece};
+use crate::learn::cpu_time;
 use crate::mail::Message;
 use crate::models::ModelText;
 
@@ -213,14 +214,4 @@ fn timed<T>(work: impl Fn() -> anyhow::Result<T>) -> anyhow::Result<(T, Duration
             return Ok((result, spent / runs));
         }
     }
-}
-
-fn cpu_time() -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: it only writes to `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
