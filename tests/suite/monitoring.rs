@@ -20,7 +20,7 @@ use crate::support::dns::DnsServer;
 use crate::support::http::{ask, bearer, fetch};
 use crate::support::milter::MilterClient;
 use crate::support::program::{Sandbox, run};
-use crate::support::{PATIENCE, fixture, genuine, phishing, repository, wait_for};
+use crate::support::{fixture, genuine, phishing, repository, wait_for};
 
 /// The value of each series, by its name and labels.
 fn scrape(daemon: &Daemon) -> BTreeMap<String, f64> {
@@ -156,12 +156,18 @@ fn systemd_hears_of_start_life_and_stop_and_a_hang_up_reloads() {
     let sandbox = Sandbox::new();
     let path = sandbox.dir().join("notify");
     let systemd = UnixDatagram::bind(&path).unwrap();
-    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
-    let hear = |wanted: &str| {
+    // Like systemd, always listen: a full socket would block the daemon.
+    let (heard, notes) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
         let mut note = [0; 100];
+        while let Ok(length) = systemd.recv(&mut note)
+            && heard.send(note[..length].trim_ascii().to_vec()).is_ok()
+        {}
+    });
+    let hear = |wanted: &str| {
         wait_for(wanted, || {
-            let length = systemd.recv(&mut note).unwrap();
-            (note[..length].trim_ascii() == wanted.as_bytes()).then_some(())
+            let mut notes = notes.try_iter();
+            notes.any(|note| note == wanted.as_bytes()).then_some(())
         })
     };
     let mut command = Daemon::command(&sandbox);
