@@ -78,7 +78,12 @@ pub fn run(command: Command, settings: &Settings) -> anyhow::Result<()> {
             backup.rewind()?;
             // Only now, as the file may be root's alone.
             become_owner_of(&settings.state_dir)?;
-            let restored = fill(settings, replace, |target| target.restore(backup));
+            let restored = fill(
+                settings,
+                replace,
+                |it| it.is_empty(),
+                |target| target.restore(backup),
+            );
             report("Restored", &restored.with_context(cannot)?);
         }
         Command::Migrate { to, replace } => migrate(to, replace, settings)?,
@@ -164,8 +169,11 @@ fn migrate(to: Kind, replace: bool, shared: &Settings) -> anyhow::Result<()> {
     let (source, _alone) = take_over(from)?;
     source.write_queued()?;
     let source = place(&source, from);
-    ensure!(!source.is_empty()?, "the store to copy from is empty");
-    report("Copied", &fill(target, replace, |it| source.copy_to(it))?);
+    // Both stores have the same mailbox accounts, which are not copied.
+    let is_empty = |it: Place| it.is_empty_but_for_mailboxes();
+    ensure!(!is_empty(source)?, "the store to copy from is empty");
+    let copied = fill(target, replace, is_empty, |it| source.copy_to(it))?;
+    report("Copied", &copied);
     eprintln!("{next}");
     Ok(())
 }
@@ -183,14 +191,17 @@ fn take_over(settings: &Settings) -> anyhow::Result<(Arc<dyn Store>, Lease)> {
 fn fill(
     settings: &Settings,
     replace: bool,
+    is_empty: impl FnOnce(Place) -> anyhow::Result<bool>,
     copy: impl FnOnce(Place) -> anyhow::Result<Tally>,
 ) -> anyhow::Result<Tally> {
     let (store, _alone) = take_over(settings)?;
     ensure!(
-        replace || place(&store, settings).is_empty()?,
+        replace || is_empty(place(&store, settings))?,
         "the store to fill is not empty; --replace deletes what it holds"
     );
-    store.clear()?;
+    if replace {
+        store.clear()?;
+    }
     let partly = "the store is only partly filled; run it again with --replace";
     let tally = copy(place(&store, settings)).context(partly)?;
     store.write_queued().context(partly)?;

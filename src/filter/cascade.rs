@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::decoders::inspect;
+use super::decoders::Allowance;
 use super::link_risk::{scored_urls, worst_link};
 use super::on_demand::OnDemand;
 use super::{Context, ExplainedBy, Judgement, Scale, ScoredUrl, Scores, Verdict, WeighedFinding};
 use crate::explain::{self, Tone, Writer};
-use crate::mail::Message;
+use crate::mail::{Limit, Message};
 use crate::metrics::{Fallback, Stage};
 use crate::models::challenger::TextChallenger;
 use crate::models::tabular::Saved;
@@ -106,15 +106,28 @@ impl Filter {
     }
 
     pub fn examine(&self, message: &mut Message, context: &Context) -> anyhow::Result<Examination> {
+        self.examine_within(message, context, &mut Allowance::default())
+    }
+
+    fn examine_within(
+        &self,
+        message: &mut Message,
+        context: &Context,
+        allowance: &mut Allowance,
+    ) -> anyhow::Result<Examination> {
         if message.has_closed_containers() {
-            inspect(message)?;
+            allowance.inspect(message)?;
         }
         let mut known = context.remembered.clone();
-        known.extend(self.attached_phishing(message, context)?);
+        known.extend(self.attached_phishing(message, context, allowance)?);
+        // One attached message may have used up what the next one needed.
+        if (message.attached.iter()).any(|it| it.exceeded.contains(&Limit::Decoding)) {
+            message.exceed(Limit::Decoding);
+        }
         let mut draft = self.first_reading(message, context, &known)?;
         if message.has_uninspected()
             && self.could_inspection_matter(message, &draft)
-            && inspect(message)?
+            && allowance.inspect(message)?
         {
             draft = self.first_reading(message, context, &known)?;
         }
@@ -239,6 +252,7 @@ impl Filter {
         &self,
         message: &mut Message,
         context: &Context,
+        allowance: &mut Allowance,
     ) -> anyhow::Result<Option<Finding>> {
         for attached in &mut message.attached {
             let mut inner = Context {
@@ -256,7 +270,7 @@ impl Filter {
             if has_content
                 && self
                     .scale
-                    .weigh(&self.examine(attached, &inner)?.evidence)
+                    .weigh(&self.examine_within(attached, &inner, allowance)?.evidence)
                     .0
                     == Verdict::Phishing
             {

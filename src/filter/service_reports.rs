@@ -28,7 +28,8 @@ impl Service {
             return Err(Unreadable::TooLarge.into());
         }
         let (bytes, deadline) = (report.bytes().to_vec(), Instant::now() + self.deadline);
-        let unpack = move || decoders::with(|run| attached_originals_by(&bytes, run));
+        let unpack =
+            move || decoders::Allowance::default().with(|run| attached_originals_by(&bytes, run));
         let originals = self.workers.run(deadline, unpack);
         let originals = originals.await.map_err(anyhow::Error::from)???;
 

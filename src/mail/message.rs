@@ -37,7 +37,7 @@ pub struct Message {
 }
 
 impl Message {
-    pub(super) fn exceed(&mut self, limit: Limit) {
+    pub fn exceed(&mut self, limit: Limit) {
         if !self.exceeded.contains(&limit) {
             self.exceeded.push(limit);
         }

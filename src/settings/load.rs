@@ -67,10 +67,22 @@ struct Layer {
 }
 
 impl Layer {
+    /// The parser's own report would quote the line, which may hold a password.
+    fn new(origin: String, toml: String) -> Result<Self, SettingsError> {
+        let Err(error) = toml.parse::<toml::Table>() else {
+            return Ok(Self { origin, toml });
+        };
+        let place = error.span().map_or(String::new(), |span| {
+            let before = toml.bytes().take(span.start);
+            format!("line {}: ", before.filter(|&it| it == b'\n').count() + 1)
+        });
+        Err(SettingsError::new(origin, place + error.message()))
+    }
+
     fn of_file(path: &Path) -> Result<Self, SettingsError> {
         let origin = path.display().to_string();
         match std::fs::read_to_string(path) {
-            Ok(toml) => Ok(Self { origin, toml }),
+            Ok(toml) => Self::new(origin, toml),
             Err(error) => Err(SettingsError::new(origin, error)),
         }
     }
@@ -85,10 +97,8 @@ impl Layer {
         let text = value
             .to_str()
             .ok_or_else(|| SettingsError::new(name, "expected UTF-8 text"))?;
-        Ok(Some(Self {
-            origin: name.to_owned(),
-            toml: format!("{key} = {}", typed(&key, text.trim())),
-        }))
+        let toml = format!("{key} = {}", typed(&key, text.trim()));
+        Self::new(name.to_owned(), toml).map(Some)
     }
 }
 

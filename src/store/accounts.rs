@@ -134,7 +134,8 @@ impl Accounts {
     }
 
     async fn get(&self, id: Id) -> anyhow::Result<Option<Account>> {
-        let record = match self.store.get(Shelf::Accounts, id).await {
+        let read = (self.store).run(move |store| store.read_promptly(Shelf::Accounts, id));
+        let record = match read.await {
             Err(error) if error.is::<Away>() => {
                 return locked(&self.seen).get(&id).cloned().map(Some).ok_or(error);
             }

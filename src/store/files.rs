@@ -72,6 +72,11 @@ pub(super) fn remove(path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Leaves the folder itself, which may be a link or a mount point.
+pub(super) fn empty(folder: &Path) -> anyhow::Result<()> {
+    (names_in(folder)?.iter()).try_for_each(|name| remove(&folder.join(name)))
+}
+
 pub(super) fn remove_abandoned(folder: &Path) -> anyhow::Result<()> {
     let names = names_in(folder)?;
     for name in names.iter().filter(|it| it.starts_with(UNFINISHED)) {

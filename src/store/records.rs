@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -12,6 +13,8 @@ use super::{Book, Duty, Id, Journal, Lease, Room, Vault, blocking};
 
 /// Records read at once: enough to be quick, few enough to hold in memory.
 pub(super) const PAGE: usize = 2000;
+/// How long a message that is yet to be judged waits for a shared store.
+pub const PROMPTLY: Duration = Duration::from_secs(2);
 
 /// One kind of record. A new kind needs only a name here.
 #[derive(
@@ -84,6 +87,11 @@ pub trait Store: Send + Sync {
     fn health(&self) -> Health;
 
     fn read(&self, shelf: Shelf, id: Id) -> anyhow::Result<Option<Vec<u8>>>;
+
+    /// A shared store that does not answer [`PROMPTLY`] counts as [`Away`](super::Away).
+    fn read_promptly(&self, shelf: Shelf, id: Id) -> anyhow::Result<Option<Vec<u8>>> {
+        self.read(shelf, id)
+    }
 
     /// The next records after `after`, or from the start; none at the end.
     fn read_page(&self, shelf: Shelf, after: Option<Id>) -> anyhow::Result<Vec<(Id, Vec<u8>)>>;

@@ -93,7 +93,12 @@ impl Place<'_> {
         Ok(tally)
     }
 
+    /// Whether it holds nothing that a backup would.
     pub fn is_empty(self) -> anyhow::Result<bool> {
+        Ok(self.mailbox_files()?.is_empty() && self.is_empty_but_for_mailboxes()?)
+    }
+
+    pub fn is_empty_but_for_mailboxes(self) -> anyhow::Result<bool> {
         let mut is_empty = true;
         let pages = |shelf, after| self.store.read_page(shelf, after);
         let looked = self.export(pages, &mut |_| {
@@ -155,7 +160,7 @@ impl Place<'_> {
 
     fn export_mail(self, room: Room, take: Take) -> anyhow::Result<()> {
         let (vault, mut notes) = (self.store.vault(room), BTreeMap::new());
-        vault.each(&mut |name, papers| {
+        vault.each_or_fail(&mut |name, papers| {
             let note = papers.and_then(|(_, note)| note);
             notes.insert(name.to_owned(), note.map(<[u8]>::to_vec));
         })?;
@@ -186,12 +191,16 @@ impl Place<'_> {
         Ok(())
     }
 
+    fn mailbox_files(self) -> anyhow::Result<Vec<String>> {
+        let mut names = files::names_in(&mailbox_folder(self.state_dir))?;
+        names.retain(|name| !name.starts_with('.'));
+        Ok(names)
+    }
+
     fn export_mailboxes(self, take: Take) -> anyhow::Result<()> {
         let folder = std::path::absolute(mailbox_folder(self.state_dir))?;
-        for name in files::names_in(&folder)? {
-            if !name.starts_with('.')
-                && let Some(bytes) = read(&folder.join(&name))?
-            {
+        for name in self.mailbox_files()? {
+            if let Some(bytes) = read(&folder.join(&name))? {
                 let folder = folder.display().to_string();
                 take(Item::new(Kind::MailboxFile { name, folder }, [bytes]))?;
             }

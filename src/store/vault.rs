@@ -49,6 +49,11 @@ pub trait Vault: Send + Sync {
     /// Visits every message, and gives the moment from which changes can be followed.
     fn each(&self, visit: Visit) -> anyhow::Result<Stamp>;
 
+    /// The same, but fails at a message that it cannot read, where that goes on to the next.
+    fn each_or_fail(&self, visit: Visit) -> anyhow::Result<Stamp> {
+        self.each(visit)
+    }
+
     /// Visits at least what other hosts have changed. `None` if that is no longer known.
     fn changes(&self, since: Stamp, visit: Visit) -> anyhow::Result<Option<Stamp>>;
 }

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use crate::support::daemon::Daemon;
+use crate::support::imap::lines;
 use crate::support::mail::{encoded, multipart, part};
 use crate::support::milter::MilterClient;
 use crate::support::program::{Sandbox, run};
@@ -133,8 +134,30 @@ fn a_crash_in_a_library_costs_only_the_file_that_caused_it() {
 }
 
 #[test]
+fn attached_messages_share_one_allowance() {
+    let sandbox = Sandbox::with_settings(PATIENT);
+    let mail = |parts: &[String]| {
+        let header = "From: Ana <ana@example.org>\nSubject: Garden\n";
+        format!("{header}{}", multipart("mixed", parts))
+    };
+    let file = encoded(
+        "application/pdf; name=plan.pdf",
+        pdf_that_overflows_the_stack(),
+    );
+    let inner = mail(&[part("text/plain", "The plan."), file]);
+    let mut parts = vec![encoded("message/rfc822", inner); 4];
+    parts.insert(0, part("text/plain", "The plans."));
+    let daemon = Daemon::start(&sandbox);
+    let answer = MilterClient::connect(&daemon).send(mail(&parts).as_bytes());
+    assert_eq!(answer.verdict(), "suspicious");
+    daemon.logged("verdict", "suspicious");
+    let fault = "it used up `limits.attachment_memory_mb` or its stack";
+    assert_eq!(lines(&daemon, "fault", fault).len(), 3);
+}
+
+#[test]
 fn a_process_that_hangs_is_killed_in_time_for_a_verdict() {
-    let sandbox = Sandbox::with_settings("limits.deadline_ms = 16000");
+    let sandbox = Sandbox::with_settings("limits.deadline_ms = 16000\nexplainer.enabled = false");
     let daemon = Daemon::start(&sandbox);
     verdict(&daemon, &with_code());
     let first = decoders(&daemon)[0];

@@ -10,6 +10,7 @@ mod blacklist;
 mod challengers;
 mod commands;
 mod compare;
+mod database_faults;
 mod decoders;
 mod detection;
 mod digests;

@@ -114,3 +114,17 @@ fn a_broken_or_missing_file_is_named() {
     let error = sandbox.run(&["settings"]).failure();
     assert!(error.contains("phishweir.toml: No such file"), "{error}");
 }
+
+#[test]
+fn a_syntax_error_does_not_quote_its_line() {
+    let url = "postgresql://phishweir:hunter2@db/x";
+    for value in [url.into(), format!("'{url}"), format!("'{url}' x")] {
+        let error = print_settings(&format!("[store]\nurl = {value}\n"), &[]).failure();
+        assert!(
+            error.contains("line 2") && !error.contains("hunter2"),
+            "{error}"
+        );
+    }
+    let error = print_settings("", &[("PHISHWEIR_STORE___ URL", url)]).failure();
+    assert!(!error.contains("hunter2"), "{error}");
+}

@@ -232,3 +232,40 @@ fn a_backup_is_taken_beside_the_daemon_and_a_damaged_one_changes_nothing() {
         ["bad.example"]
     );
 }
+
+#[test]
+fn a_backup_fails_at_held_mail_that_it_cannot_read() {
+    for ending in ["mail", "note"] {
+        let sandbox = first_release();
+        let held = listed(&sandbox, "quarantine list --all");
+        let name = format!("quarantine/{}.{ending}", column(&held, "id")[0]);
+        sandbox.write(&format!("state/{name}"), "damaged");
+        let refusal = sandbox.run(&["store", "backup", "b"]).failure();
+        assert!(refusal.contains(&name), "{refusal}");
+        assert!(!sandbox.dir().join("b").exists());
+    }
+}
+
+#[test]
+fn a_restore_deletes_nothing_unasked_and_keeps_linked_folders() {
+    let (sandbox, backup) = (Sandbox::new(), repository("tests/fixtures/state-1.backup"));
+    let restore = ["store", "restore", backup.to_str().unwrap(), "--replace"];
+    let password = sandbox.write("state/imap/newer.password", "newer");
+    assert!(sandbox.run(&restore[..3]).failure().contains("not empty"));
+    std::fs::remove_file(password).unwrap();
+
+    let foreign = sandbox.write("state/log/notes.txt", "ours");
+    let (link, disk) = (
+        sandbox.dir().join("state/quarantine"),
+        sandbox.dir().join("disk"),
+    );
+    std::fs::create_dir(&disk).unwrap();
+    std::os::unix::fs::symlink(&disk, &link).unwrap();
+    sandbox.run(&restore[..3]).success();
+    assert!(foreign.exists() && link.is_symlink());
+
+    let later = sandbox.write("disk/later.mail", "");
+    sandbox.run(&restore).success();
+    assert!(link.is_symlink() && !later.exists());
+    assert_ne!(disk.read_dir().unwrap().count(), 0);
+}

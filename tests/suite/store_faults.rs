@@ -152,3 +152,32 @@ fn writing_resumes_when_a_full_disk_has_room_again() {
         disk.wait().unwrap();
     });
 }
+
+#[test]
+fn what_a_release_without_indexes_has_changed_counts() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["blacklist", "add", "bad.example"]).success();
+    let other = Sandbox::new();
+    other.run(&["blacklist", "add", "worse.example"]).success();
+    let records = open(&other).read_page(Shelf::Blacklist, None).unwrap();
+    {
+        let config = sled::Config::new().path(sandbox.dir().join("state/store"));
+        let db = config.flush_every_ms(None).open().unwrap();
+        let list = db.open_tree("blacklist").unwrap();
+        list.clear().unwrap();
+        for (id, record) in records {
+            list.insert(hex::decode(id.to_string()).unwrap(), record)
+                .unwrap();
+        }
+        db.flush().unwrap();
+    }
+    // First as a reader sees it, and then after a writer has been there.
+    for entries in [1, 2] {
+        assert!(!is_listed(&sandbox, "https://bad.example/"));
+        assert!(is_listed(&sandbox, "https://worse.example/"));
+        assert_eq!(blacklisted(&sandbox).len(), entries);
+        sandbox
+            .run(&["blacklist", "add", "worst.example"])
+            .success();
+    }
+}

@@ -32,29 +32,49 @@ pub fn isolate(limits: &Limits) {
     });
 }
 
-/// [`Message::inspect`], isolated.
-pub fn inspect(message: &mut Message) -> anyhow::Result<bool> {
-    Stage::Attachments.time(|| with(|run| message.inspect_by(run)))
+/// What one mail may spend on decoding, with all the messages that are attached to it. Its clock
+/// starts when it is first used.
+#[derive(Default)]
+pub struct Allowance(Option<Left>);
+
+struct Left {
+    cpu: Duration,
+    deadline: Instant,
+    faults: usize,
 }
 
-/// Lends `work` a way to run one message's jobs. Fails only if no process can be started, which
-/// is our fault and not the message's.
-pub fn with<T>(work: impl FnOnce(RunJob<'_>) -> T) -> anyhow::Result<T> {
-    let Some(pool) = POOL.get() else {
-        return Ok(work(&mut |job| Some(job.run())));
-    };
-    let mut turn = Turn {
-        pool,
-        process: pool.take(),
-        cpu_left: Duration::from_millis(pool.limits.attachment_cpu_ms.get().into()),
-        // The other half is for the verdict, lest a stalled decoder let a message pass unchecked.
-        deadline: Instant::now() + pool.limits.deadline() / 2,
-        faults: 0,
-    };
-    let mut failure = None;
-    let result = work(&mut |job| turn.run(job).map_err(|it| failure = Some(it)).ok()?);
-    let started = failure.map_or(Ok(result), Err);
-    started.context("no process could be started to read its attachments")
+impl Allowance {
+    /// [`Message::inspect`], isolated.
+    pub fn inspect(&mut self, message: &mut Message) -> anyhow::Result<bool> {
+        Stage::Attachments.time(|| self.with(|run| message.inspect_by(run)))
+    }
+
+    /// Lends `work` a way to run jobs. Fails only if no process can be started, which is our fault
+    /// and not the message's.
+    pub fn with<T>(&mut self, work: impl FnOnce(RunJob<'_>) -> T) -> anyhow::Result<T> {
+        let Some(pool) = POOL.get() else {
+            return Ok(work(&mut |job| Some(job.run())));
+        };
+        let left = self.0.get_or_insert_with(|| Left {
+            cpu: Duration::from_millis(pool.limits.attachment_cpu_ms.get().into()),
+            // The other half is for the verdict, lest a stalled decoder let a message pass unchecked.
+            deadline: Instant::now() + pool.limits.deadline() / 2,
+            faults: MAX_FAULTS,
+        });
+        let Some(mut turn) = pool.take(left) else {
+            return Ok(work(&mut |_| None));
+        };
+        let mut failure = None;
+        let result = work(&mut |job| turn.run(job).map_err(|it| failure = Some(it)).ok()?);
+        let started = failure.map_or(Ok(result), Err);
+        started.context("no process could be started to read its attachments")
+    }
+}
+
+impl Left {
+    fn is_spent(&self) -> bool {
+        self.faults == 0 || self.cpu.is_zero() || Instant::now() >= self.deadline
+    }
 }
 
 struct Pool {
@@ -80,28 +100,39 @@ impl Default for Slots {
 }
 
 impl Pool {
-    fn take(&self) -> Option<Process> {
-        let slots = self
-            .freed
-            .wait_while(locked(&self.slots), |slots| slots.free == 0);
-        let mut slots = slots.unwrap_or_else(PoisonError::into_inner);
+    /// `None` if nothing is left, or no slot comes free in time.
+    fn take<'a>(&'a self, left: &'a mut Left) -> Option<Turn<'a>> {
+        if left.is_spent() {
+            return None;
+        }
+        let patience = left.deadline.saturating_duration_since(Instant::now());
+        let waited =
+            (self.freed).wait_timeout_while(locked(&self.slots), patience, |it| it.free == 0);
+        let (mut slots, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if slots.free == 0 {
+            tracing::warn!("files were left unread, as every decoder was busy");
+            Fallback::DecoderFault.count();
+            return None;
+        }
         slots.free -= 1;
-        slots.idle.pop()
+        Some(Turn {
+            pool: self,
+            process: slots.idle.pop(),
+            left,
+        })
     }
 }
 
-/// One message's use of a slot.
-struct Turn {
-    pool: &'static Pool,
+/// One use of a slot.
+struct Turn<'a> {
+    pool: &'a Pool,
     process: Option<Process>,
-    cpu_left: Duration,
-    deadline: Instant,
-    faults: usize,
+    left: &'a mut Left,
 }
 
-impl Turn {
+impl Turn<'_> {
     fn run(&mut self, job: Job) -> std::io::Result<Option<Report>> {
-        if self.faults == MAX_FAULTS || self.cpu_left.is_zero() || Instant::now() >= self.deadline {
+        if self.left.is_spent() {
             return Ok(None);
         }
         // That a process ended while it was idle says nothing about this message.
@@ -110,9 +141,9 @@ impl Turn {
             Some(process) => process,
             None => Process::start(self.pool.limits.attachment_memory_mb.get())?,
         };
-        match process.ask(job, self.cpu_left, self.deadline) {
+        match process.ask(job, self.left.cpu, self.left.deadline) {
             Ok(answer) => {
-                self.cpu_left = answer.cpu_left;
+                self.left.cpu = answer.cpu_left;
                 self.process = (!answer.has_grown).then_some(process);
                 Ok(Some(answer.report))
             }
@@ -120,17 +151,17 @@ impl Turn {
                 let fault = process.fault(&error);
                 tracing::warn!(%fault, "a file was left unread, and its decoder is replaced");
                 if fault == process::Fault::Cpu {
-                    self.cpu_left = Duration::ZERO;
+                    self.left.cpu = Duration::ZERO;
                 }
                 Fallback::DecoderFault.count();
-                self.faults += 1;
+                self.left.faults -= 1;
                 Ok(None)
             }
         }
     }
 }
 
-impl Drop for Turn {
+impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut slots = locked(&self.pool.slots);
         slots.idle.extend(self.process.take());

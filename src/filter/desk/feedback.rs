@@ -46,7 +46,7 @@ impl Subject {
             None => Authentication::topmost(&message.headers),
         };
         let ruling = Ruling::new(label, &message, &authentication);
-        crate::filter::decoders::inspect(&mut message)?;
+        crate::filter::decoders::Allowance::default().inspect(&mut message)?;
         let id = campaign::fingerprint(&message, &raw);
         // Whatever its label, a test lists nothing, rules on nothing and teaches nothing.
         if is_test(&message) {

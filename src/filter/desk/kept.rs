@@ -51,6 +51,8 @@ pub(super) struct Copy {
     held_from: usize,
     bytes: u64,
     pub notes: Notes,
+    /// Whether the vault may lack a change to the notes.
+    is_unstored: bool,
 }
 
 impl Copy {
@@ -63,6 +65,7 @@ impl Copy {
             held_from: if is_held { record.recipients.len() } else { 0 },
             bytes: record.bytes as u64 + OVERHEAD_BYTES,
             notes,
+            is_unstored: false,
         }
     }
 
@@ -193,7 +196,18 @@ impl Kept {
         blocking(move || ids.into_iter().filter_map(record).collect()).await
     }
 
-    /// Even if the disk refuses the change, it holds until the daemon stops.
+    /// Changes the notes in memory alone, and gives them if the vault may lack something of them.
+    pub fn change_here(&self, id: CheckId, change: impl FnOnce(&mut Notes)) -> Option<Notes> {
+        let mut copies = locked(&self.copies);
+        let copy = copies.get_mut(&id)?;
+        let before = copy.notes.clone();
+        change(&mut copy.notes);
+        copy.is_unstored |= copy.notes != before;
+        copy.is_unstored.then(|| copy.notes.clone())
+    }
+
+    /// If the vault cannot be read, nothing changes. If it cannot be written, the change holds here,
+    /// until the daemon stops or another host changes the notes, and the next change stores it too.
     pub async fn change(
         self: &Arc<Self>,
         id: CheckId,
@@ -204,14 +218,14 @@ impl Kept {
             let _turn = kept.store.wait_for_turn(Duty::ChangingNotes)?;
             let mut seen = locked(&kept.seen);
             kept.follow(&mut seen)?;
-            let changed = locked(&kept.copies).get_mut(&id).and_then(|copy| {
-                let before = copy.notes.clone();
-                change(&mut copy.notes);
-                (copy.notes != before).then(|| copy.notes.clone())
-            });
-            changed.map_or(Ok(()), |notes| {
-                (kept.vault).set_note(&id.to_string(), &serde_json::to_vec(&notes)?)
-            })
+            let Some(notes) = kept.change_here(id, change) else {
+                return Ok(());
+            };
+            (kept.vault).set_note(&id.to_string(), &serde_json::to_vec(&notes)?)?;
+            if let Some(copy) = locked(&kept.copies).get_mut(&id) {
+                copy.is_unstored = copy.notes != notes;
+            }
+            Ok(())
         })
         .await
     }

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
 use crate::filter::campaign::body_digest;
-use crate::store::{Id, Shelf, Store, locked};
+use crate::store::{Id, PROMPTLY, Shelf, Store, locked};
 
 /// Time for a relay to queue the message before the milter sees it.
 const LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -57,9 +57,14 @@ impl Passes {
         match self {
             Self::Own(passes) => locked(passes).remove(&id),
             Self::Shared(store) => {
-                let record = store.get(Shelf::Passes, id).await.ok()??;
-                store.delete(Shelf::Passes, &[id]).await.ok()?;
-                serde_json::from_slice(&record).ok()
+                let take = async {
+                    let read = store.run(move |store| store.read_promptly(Shelf::Passes, id));
+                    let record = read.await.ok()??;
+                    store.delete(Shelf::Passes, &[id]).await.ok()?;
+                    serde_json::from_slice::<Terms>(&record).ok()
+                };
+                // Any sender can claim to have a pass.
+                tokio::time::timeout(PROMPTLY, take).await.ok()?
             }
         }
     }

@@ -1,15 +1,21 @@
 //! Holding mail, and letting it go.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+use super::kept::Notes;
 use super::{Actor, Deed, Desk, DeskError, Entrance, Label, Record, Release, Row, Taken, Trust};
 use crate::filter::campaign::body_digest;
 use crate::filter::{CheckId, RawMessage, Verdict};
 use crate::mail::{Address, Mailbox, Message};
 use crate::store::Durability;
+
+/// Mail whose release is not stored can be sent again, so a shared store gets time to come back.
+const NOTE_RELEASE_WITHIN: Duration = Duration::from_secs(60);
+const NOTE_RELEASE_EVERY: Duration = Duration::from_millis(100);
 
 /// The way out for released mail.
 #[async_trait]
@@ -130,13 +136,23 @@ impl Desk {
             by: by.clone(),
             time: Timestamp::now(),
         };
-        let noted = self.kept.change(id, |notes| {
+        // A write that failed may have been made all the same.
+        let note = move |notes: &mut Notes| {
             notes.reports.retain(|report| report.by != release.to);
             notes.refusal = None;
-            notes.released.push(release);
-        });
-        if let Err(error) = noted.await {
-            tracing::warn!(%id, error = format!("{error:#}"), "cannot store a release");
+            if !notes.released.iter().any(|it| it.to == release.to) {
+                notes.released.push(release.clone());
+            }
+        };
+        let start = Instant::now();
+        while let Err(error) = self.kept.change(id, note.clone()).await {
+            // Not only on `Away`: a query that a crash cuts off has an error of its own.
+            if !self.memory.store.is_shared() || start.elapsed() > NOTE_RELEASE_WITHIN {
+                tracing::warn!(%id, error = format!("{error:#}"), "cannot store a release");
+                self.kept.change_here(id, note);
+                break;
+            }
+            tokio::time::sleep(NOTE_RELEASE_EVERY).await;
         }
         self.audit(by, Deed::Released, Some(id), to).await;
         Ok(())

@@ -73,7 +73,7 @@ struct ShownFile {
 impl Preview {
     fn read(raw: &[u8], filter: &Filter) -> anyhow::Result<Self> {
         let mut message = Message::read(raw);
-        decoders::inspect(&mut message)?;
+        decoders::Allowance::default().inspect(&mut message)?;
         let header = String::from_utf8_lossy(split_header(raw).0);
         let attached = message.attached.iter().take(MAX_ATTACHED);
         Ok(Self {

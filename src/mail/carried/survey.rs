@@ -77,7 +77,7 @@ impl Message {
     /// Reads QR codes, PDFs, Office files and archives. Their links join `links`, and their words
     /// go to each attachment's `text`. Returns whether anything changed; a second call never does.
     ///
-    /// The decoders run in this process. For mail from strangers, call `filter::decoders::inspect`.
+    /// The decoders run in this process. For mail from strangers, use `filter::decoders::Allowance`.
     pub fn inspect(&mut self) -> bool {
         self.inspect_by(&mut |job| Some(job.run()))
     }

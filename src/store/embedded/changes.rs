@@ -37,6 +37,11 @@ impl ChangeFile {
         files::save(&self.0, line.as_bytes(), Durability::Synced)
     }
 
+    /// The shelf's index is then made anew.
+    pub fn remove(&self) -> anyhow::Result<()> {
+        files::remove(&self.0)
+    }
+
     /// Does nothing for a shelf that has no index.
     pub fn append(&self, changes: &[Change]) -> anyhow::Result<()> {
         let append = || {

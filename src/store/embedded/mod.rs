@@ -3,6 +3,7 @@
 mod changes;
 mod journal;
 mod journal_reading;
+mod seal;
 mod vault;
 
 use std::fs::{self, File};
@@ -23,6 +24,7 @@ use super::{Book, Cache, Change, Durability, Duty, Health, Id, Journal, Lease, M
 use super::{Shelf, Stamp, Store, Vault, locked};
 use changes::ChangeFile;
 use journal::JournalFiles;
+use seal::Seal;
 use vault::VaultFiles;
 
 const FORMAT_KEY: &str = "format";
@@ -79,6 +81,7 @@ impl Embedded {
             path = copy.path().join(STORE);
         }
         await_release(&path.join("db"));
+        let is_sealed = self.seal().is_whole()?;
         let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES);
         let db = config.flush_every_ms(None).open()?;
         match db.get(FORMAT_KEY)? {
@@ -88,8 +91,15 @@ impl Embedded {
             None => drop(db.insert(FORMAT_KEY, FORMAT.to_string().as_bytes())?),
         }
         for &shelf in Shelf::VARIANTS {
-            let unsure = self.change_file(shelf).unsure(self.lock.is_some())?;
-            apply(&db, shelf, unsure)?;
+            let file = self.change_file(shelf);
+            if is_sealed {
+                apply(&db, shelf, file.unsure(self.lock.is_some())?)?;
+            } else if self.lock.is_some() {
+                file.remove()?;
+            }
+        }
+        if self.lock.is_some() {
+            self.seal().renew(&db)?;
         }
         db.flush()?;
         Ok(Sled { db, _copy: copy })
@@ -130,6 +140,18 @@ impl Embedded {
     fn noting_fault<T>(&self, result: anyhow::Result<T>) -> anyhow::Result<T> {
         *locked(&self.fault) = result.as_ref().err().map(|error| format!("{error:#}"));
         result
+    }
+
+    fn seal(&self) -> Seal {
+        Seal::of(&self.folder(STORE), &self.cache)
+    }
+
+    /// Whether the change files can be believed. A writer deletes those that cannot.
+    fn knows_all_changes(&self) -> anyhow::Result<bool> {
+        match self.seal().is_whole()? {
+            false if self.lock.is_some() => self.sled().map(|_| true),
+            is_whole => Ok(is_whole),
+        }
     }
 
     fn change_file(&self, shelf: Shelf) -> ChangeFile {
@@ -206,6 +228,9 @@ impl Store for Embedded {
 
     fn stamp(&self, shelf: Shelf) -> anyhow::Result<Stamp> {
         let (file, _writing) = (self.change_file(shelf), locked(&self.writing));
+        if !self.knows_all_changes()? {
+            return Ok(Stamp::default());
+        }
         let end = file.end()?;
         if end.is_some() || self.lock.is_none() {
             return Ok(end.unwrap_or_default());
@@ -221,7 +246,8 @@ impl Store for Embedded {
         match since == Stamp::default() {
             // A copy of a store that has no index yet.
             true => Ok(Some((Vec::new(), since))),
-            false => self.change_file(shelf).after(since),
+            false if self.knows_all_changes()? => self.change_file(shelf).after(since),
+            false => Ok(None),
         }
     }
 
@@ -271,12 +297,10 @@ impl Store for Embedded {
     fn clear(&self) -> anyhow::Result<()> {
         locked(&self.sled).take();
         files::remove(&self.cache)?;
-        let sled = files::names_in(&self.folder(STORE))?;
-        let mut names = (sled.iter().map(|name| format!("{STORE}/{name}")))
-            .chain(Book::VARIANTS.iter().map(Book::to_string))
-            .chain(Room::VARIANTS.iter().map(Room::to_string))
-            .chain(Memo::VARIANTS.iter().map(Memo::to_string));
-        names.try_for_each(|name| files::remove(&self.folder(name)))
+        files::empty(&self.folder(STORE))?;
+        (Book::VARIANTS.iter()).try_for_each(|book| files::empty(&self.folder(book)))?;
+        (Room::VARIANTS.iter()).try_for_each(|room| files::empty(&self.folder(room)))?;
+        (Memo::VARIANTS.iter()).try_for_each(|memo| files::remove(&self.folder(memo)))
     }
 }
 

@@ -38,6 +38,24 @@ impl VaultFiles {
         };
         read().with_context(|| files::cannot_read(&path))
     }
+
+    fn visit_all(
+        &self,
+        visit: Visit,
+        unreadable: fn(anyhow::Error) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Stamp> {
+        let names = files::names_in(&self.0)?;
+        for name in names.iter().filter_map(|it| it.strip_suffix(".mail")) {
+            let papers = || anyhow::Ok((self.about(name)?, files::load(&self.path(name, "note"))?));
+            match papers() {
+                Ok((Some(about), note)) => visit(name, Some((&about, note.as_deref()))),
+                Ok((None, _)) => {}
+                Err(error) if error.is::<NewerFormat>() => return Err(error),
+                Err(error) => unreadable(error)?,
+            }
+        }
+        Ok(Stamp::default())
+    }
 }
 
 impl Vault for VaultFiles {
@@ -78,17 +96,14 @@ impl Vault for VaultFiles {
     }
 
     fn each(&self, visit: Visit) -> anyhow::Result<Stamp> {
-        let names = files::names_in(&self.0)?;
-        for name in names.iter().filter_map(|it| it.strip_suffix(".mail")) {
-            let papers = || anyhow::Ok((self.about(name)?, files::load(&self.path(name, "note"))?));
-            match papers() {
-                Ok((Some(about), note)) => visit(name, Some((&about, note.as_deref()))),
-                Ok((None, _)) => {}
-                Err(error) if error.is::<NewerFormat>() => return Err(error),
-                Err(error) => skip(&error),
-            }
-        }
-        Ok(Stamp::default())
+        self.visit_all(visit, |error| {
+            skip(&error);
+            Ok(())
+        })
+    }
+
+    fn each_or_fail(&self, visit: Visit) -> anyhow::Result<Stamp> {
+        self.visit_all(visit, Err)
     }
 
     fn changes(&self, since: Stamp, _: Visit) -> anyhow::Result<Option<Stamp>> {

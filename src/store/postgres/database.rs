@@ -9,14 +9,14 @@ use deadpool_postgres::Object;
 use futures_util::TryStreamExt;
 use rustc_hash::FxHashSet;
 use tokio::runtime::Handle;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::link::{Link, Server};
 use crate::store::files::NewerFormat;
-use crate::store::{Duty, Lease, locked};
+use crate::store::{Duty, Lease, PROMPTLY, locked};
 
 const PING_EVERY: Duration = Duration::from_millis(500);
 const PONG_WITHIN: Duration = Duration::from_secs(5);
@@ -103,6 +103,21 @@ impl Drop for Busy {
     }
 }
 
+async fn ask(client: Object, sql: &'static str, values: Values) -> anyhow::Result<Vec<Row>> {
+    let mut busy = Busy(None);
+    let client = busy.0.insert(client);
+    let statement = client.prepare_cached(sql).await?;
+    let rows = client.query_raw(&statement, values).await?;
+    let rows = rows.try_collect().await?;
+    busy.0.take();
+    Ok(rows)
+}
+
+/// The first column of the first row, unless it is NULL.
+pub fn first_bytes(rows: &[Row]) -> anyhow::Result<Option<Vec<u8>>> {
+    Ok(rows.first().map_or(Ok(None), |row| row.try_get(0))?)
+}
+
 impl Database {
     /// Fails if the settings are unusable or the tables are newer, but not if the server is away.
     pub fn open(server: Server) -> anyhow::Result<Self> {
@@ -166,20 +181,30 @@ impl Database {
         values: Values,
     ) -> anyhow::Result<Vec<Row>> {
         self.wait(patience, |link| async move {
-            let mut busy = Busy(None);
-            let client = busy.0.insert(link.pool.get().await?);
-            let statement = client.prepare_cached(sql).await?;
-            let rows = client.query_raw(&statement, values).await?;
-            let rows = rows.try_collect().await?;
-            busy.0.take();
-            Ok(rows)
+            ask(link.pool.get().await?, sql, values).await
         })
     }
 
-    /// The first column of the first row, unless it is NULL.
+    /// For a message that waits. A late query runs on, since hanging up on a stalled server and
+    /// connecting again would use up its connections.
+    pub fn query_promptly(&self, sql: &'static str, values: Values) -> anyhow::Result<Vec<Row>> {
+        let rows = self.wait(PATIENCE, |link| async move {
+            let end = Instant::now() + PROMPTLY;
+            let Ok(client) = timeout_at(end, link.pool.get()).await else {
+                return Ok(None);
+            };
+            let asked = ask(client?, sql, values);
+            let asked = tokio::spawn(async move { link.lost.run_until_cancelled(asked).await });
+            match timeout_at(end, asked).await {
+                Ok(answer) => answer?.transpose(),
+                Err(_) => Ok(None),
+            }
+        })?;
+        Ok(rows.ok_or_else(|| self.state.away("it does not answer in time"))?)
+    }
+
     pub fn bytes(&self, sql: &'static str, values: Values) -> anyhow::Result<Option<Vec<u8>>> {
-        let rows = self.query(sql, values)?;
-        Ok(rows.first().map_or(Ok(None), |row| row.try_get(0))?)
+        first_bytes(&self.query(sql, values)?)
     }
 
     pub fn write(&self, sql: &'static str, values: Values) -> anyhow::Result<()> {

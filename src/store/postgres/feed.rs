@@ -23,11 +23,22 @@ macro_rules! with_clock {
 }
 pub(super) use with_clock;
 
+/// A dump keeps the column `epoch`, but not the transaction that wrote its row. So a server restored
+/// from one has a new epoch, and hosts drop what they knew of the changes that it has lost.
+macro_rules! epoch {
+    () => {
+        "epoch # phishweir_store.xmin::text::bigint AS epoch"
+    };
+}
+pub(super) use epoch;
+
 /// The state of clock `$1`, beside each of the first `$3` rows after version `$2`, or beside none.
 macro_rules! changes_in {
     ($table:literal, $owner:literal, $columns:literal) => {
         concat!(
-            "SELECT epoch, coalesce(clock.version, 0) AS now, coalesce(forgotten, 0) AS forgotten,
+            "SELECT ",
+            $crate::store::postgres::feed::epoch!(),
+            ", coalesce(clock.version, 0) AS now, coalesce(forgotten, 0) AS forgotten,
                 changed.*
             FROM phishweir_store
             LEFT JOIN phishweir_clocks clock ON clock.name = $1::text
@@ -78,8 +89,11 @@ impl Database {
     }
 
     pub fn stamp(&self, name: &str) -> anyhow::Result<Stamp> {
-        let sql = "SELECT epoch, coalesce(version, 0) FROM phishweir_store
-            LEFT JOIN phishweir_clocks ON name = $1";
+        let sql = concat!(
+            "SELECT ",
+            epoch!(),
+            ", coalesce(version, 0) FROM phishweir_store LEFT JOIN phishweir_clocks ON name = $1"
+        );
         let rows = self.query(sql, values![name.to_owned()])?;
         let Some(row) = rows.first() else {
             anyhow::bail!("the table phishweir_store is empty");

@@ -19,7 +19,7 @@ use super::records::PAGE;
 use super::{Book, Cache, Change, Duty, Health, Id, Journal, Lease, Memo, Room, Shelf, Stamp};
 use super::{Store, Vault, files};
 use crate::settings::{DatabaseUrl, StoreSettings};
-use database::{Database, values};
+use database::{Database, first_bytes, values};
 use feed::{changes_in, with_clock};
 use journal::JournalTable;
 use link::Server;
@@ -30,6 +30,7 @@ pub use database::Away;
 
 /// The shelf of the values that stand alone.
 const MEMOS: &str = "memos";
+const ONE_RECORD: &str = "SELECT record FROM phishweir_records WHERE shelf = $1 AND id = $2";
 
 pub(super) struct Postgres {
     backend: Arc<Backend>,
@@ -70,8 +71,7 @@ impl Postgres {
 
 impl Backend {
     fn read(&self, shelf: &'static str, id: Vec<u8>) -> anyhow::Result<Option<Vec<u8>>> {
-        let sql = "SELECT record FROM phishweir_records WHERE shelf = $1 AND id = $2";
-        self.database.bytes(sql, values![shelf, id])
+        self.database.bytes(ONE_RECORD, values![shelf, id])
     }
 
     fn commit(
@@ -131,6 +131,11 @@ impl Store for Postgres {
 
     fn read(&self, shelf: Shelf, id: Id) -> anyhow::Result<Option<Vec<u8>>> {
         self.backend.read(shelf.into(), id.0.into())
+    }
+
+    fn read_promptly(&self, shelf: Shelf, id: Id) -> anyhow::Result<Option<Vec<u8>>> {
+        let asked = values![<&str>::from(shelf), id.0.to_vec()];
+        first_bytes(&self.backend.database.query_promptly(ONE_RECORD, asked)?)
     }
 
     fn read_page(&self, shelf: Shelf, after: Option<Id>) -> anyhow::Result<Vec<(Id, Vec<u8>)>> {

@@ -1,4 +1,5 @@
 -- One row. The epoch changes when the store is emptied, which tells hosts to drop their caches.
+-- Any update of the row does the same.
 CREATE TABLE phishweir_store (format integer NOT NULL, epoch bigint NOT NULL);
 
 -- Each write first advances the clock of its shelf, room or book, and so holds that row's lock until

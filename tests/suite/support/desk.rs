@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use phishweir::filter::desk::Record;
+use phishweir::filter::desk::{Record, Relay};
 use phishweir::filter::{CheckId, Desk, Memory};
 use phishweir::gateways::outgoing::Courier;
 use phishweir::settings::Settings;
@@ -52,6 +52,13 @@ pub fn column<'a>(rows: &'a [Value], field: &str) -> Vec<&'a str> {
 
 /// The sandbox's desk, with no daemon.
 pub async fn open_desk(sandbox: &Sandbox) -> Arc<Desk> {
+    open_desk_with(sandbox, |settings| Arc::new(Courier::new(settings))).await
+}
+
+pub async fn open_desk_with(
+    sandbox: &Sandbox,
+    relay: impl FnOnce(&Settings) -> Arc<dyn Relay>,
+) -> Arc<Desk> {
     let file = std::fs::read_to_string(sandbox.dir().join("phishweir.toml")).unwrap();
     let mut settings: Settings = toml::from_str(&file).unwrap();
     let own = sandbox.settings();
@@ -60,7 +67,7 @@ pub async fn open_desk(sandbox: &Sandbox) -> Arc<Desk> {
         panic!("the store is in use");
     };
     let memory = Memory::load(store, &settings).await.unwrap();
-    Desk::new(&settings, memory.into(), Arc::new(Courier::new(&settings)))
+    Desk::new(&settings, memory.into(), relay(&settings))
 }
 
 /// The record of a clean message from `time`.

@@ -46,6 +46,22 @@ impl Postgres {
         self.server.order("up");
     }
 
+    /// A script that puts the first database back as it is now.
+    pub fn dump(&self) -> String {
+        let mut dump = Command::new("pg_dump");
+        run(
+            dump.args(["--clean", &url(&self.folder(), "postgres")]),
+            b"",
+        )
+        .success()
+    }
+
+    pub fn restore(&self, dump: &str) {
+        let mut psql = Command::new("psql");
+        psql.args(["-Xq", "-vON_ERROR_STOP=1", &url(&self.folder(), "postgres")]);
+        run(&mut psql, dump.as_bytes()).success();
+    }
+
     pub fn sql(&self, statements: &str) -> String {
         psql(&self.folder(), statements)
     }
