@@ -103,7 +103,9 @@ impl Notice<'_> {
             "related" if part.parameter("start").is_none() => {}
             // Some programs show the HTML and take the text before it for a file.
             "mixed" | "report" => {
-                let html = others.iter().find(|it| has_type(it, "html"));
+                let is_page =
+                    |it: &&&[u8]| has_type(it, "html") && Part::parse(it).file_name().is_none();
+                let html = others.iter().find(is_page);
                 let html = html.filter(|_| !has_type(first, "html"));
                 openings.extend(html.and_then(|it| inside(it)).into_iter().flatten());
             }
