@@ -1,5 +1,6 @@
-"""Draws what benches/run printed: benches/plot.py < figures.jsonl > docs/benchmark.svg"""
+"""Draws the medians of what benches/run printed: benches/plot.py < figures.jsonl > docs/benchmark.svg"""
 import json
+import statistics
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +22,11 @@ def panel(runs: list[dict[str, Any]], key: str, top: int) -> Iterator[str]:
 
 
 def main() -> None:
-    runs = [run for run in map(json.loads, sys.stdin) if run["through"] != "postfix"]
+    rounds = [run for run in map(json.loads, sys.stdin) if run["through"] != "postfix"]
+    runs = [
+        {"filter": name} | {key: statistics.median(run[key] for run in rounds if run["filter"] == name) for key in PANELS}
+        for name in NAMES
+    ]
     height = (len(runs) + 2) * ROW_HEIGHT
     size = f'width="{LABEL_WIDTH + BAR_WIDTH + 60}" height="{len(PANELS) * height}"'
     print(f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">')

@@ -69,7 +69,7 @@ impl Service {
             metrics::verdicts(Purpose::Delivery.into(), verdict.into());
         }
         Ok(Arc::new(Self {
-            workers: Workers::new(loaded.filter.parallelism()),
+            workers: Workers::new(loaded.filter.parallelism())?,
             loaded: watch::Sender::new(loaded.into()),
             desk,
             authenticator: Authenticator::new(settings)?,

@@ -1,11 +1,14 @@
 //! Blocking work, kept off the async threads: a bounded number at once, and panics contained.
 
-use std::sync::{Arc, Mutex};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, timeout_at};
 
+use crate::mail::STACK_BYTES;
 use crate::metrics::{Fallback, Queue, Stage};
 use crate::store::locked;
 
@@ -30,17 +33,32 @@ impl Fault {
     }
 }
 
+type Job = Box<dyn FnOnce() + Send>;
+
+/// The threads are our own. Tokio's pool would pass the work round many, each with a heap and
+/// caches to fill.
 pub(super) struct Workers {
+    jobs: mpsc::Sender<Job>,
     free: Arc<Semaphore>,
     last_start: Mutex<Instant>,
 }
 
 impl Workers {
-    pub fn new(count: usize) -> Self {
-        Self {
+    pub fn new(count: usize) -> std::io::Result<Self> {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 0..count {
+            let queue = queue.clone();
+            let next = move || locked(&queue).recv().ok();
+            let thread = std::thread::Builder::new().name("worker".into());
+            (thread.stack_size(STACK_BYTES))
+                .spawn(move || std::iter::from_fn(next).for_each(|job| job()))?;
+        }
+        Ok(Self {
+            jobs,
             free: Arc::new(Semaphore::new(count)),
             last_start: Instant::now().into(),
-        }
+        })
     }
 
     /// However long the queue, workers that get through it keep starting work.
@@ -59,15 +77,20 @@ impl Workers {
             let worker = self.free.clone().acquire_owned().await;
             *locked(&self.last_start) = Instant::now();
             drop(waiting);
-            // Tokio runs the closure under `catch_unwind`.
-            tokio::task::spawn_blocking(move || {
-                let _worker = worker;
-                work()
-            })
-            .await
+            let (runtime, (answer, answered)) =
+                (Handle::current(), oneshot::channel::<Option<T>>());
+            let job = move || {
+                let _inside = runtime.enter();
+                let result = catch_unwind(AssertUnwindSafe(work));
+                drop(worker);
+                // Nobody waits for it after the deadline.
+                _ = answer.send(result.ok());
+            };
+            self.jobs.send(Box::new(job)).ok()?;
+            answered.await.ok()?
         };
         match timeout_at(deadline, finished).await {
-            Ok(result) => result.map_err(|_| Fault::Panic),
+            Ok(result) => result.ok_or(Fault::Panic),
             Err(_) => Err(Fault::Deadline),
         }
     }
@@ -83,7 +106,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_costs_one_message() {
-        let workers = Workers::new(1);
+        let workers = Workers::new(1).unwrap();
         let panicked = workers.run::<()>(after(60_000), || panic!("a bug")).await;
         assert_eq!(panicked, Err(Fault::Panic));
         assert_eq!(workers.run(after(60_000), || 7).await, Ok(7));
@@ -91,7 +114,7 @@ mod tests {
 
     #[tokio::test]
     async fn overdue_work_is_answered_for_but_keeps_its_worker() {
-        let workers = Workers::new(1);
+        let workers = Workers::new(1).unwrap();
         let (release, held) = std::sync::mpsc::channel::<()>();
         let overdue = workers.run(after(20), move || held.recv()).await;
         assert_eq!(overdue, Err(Fault::Deadline));

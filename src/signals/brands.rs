@@ -186,7 +186,8 @@ impl Brands {
             let is_slip = label.text.len().abs_diff(host.label.len()) <= 1
                 && label.text.as_bytes().first() == host.label.as_bytes().first();
             label.text.len() >= SHORTEST_TYPO_TARGET
-                && (host.label_outline.starts_with(*outline)
+                && (outline.as_bytes().first() == host.label_outline.as_bytes().first()
+                    && host.label_outline.starts_with(*outline)
                     || is_slip && is_typo_of(&host.label, &label.text))
         });
         let likenesses = by_outline

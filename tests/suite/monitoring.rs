@@ -51,7 +51,10 @@ fn metrics_count_what_happened_and_are_those_that_the_manual_and_the_alerts_name
     let picture = fixture("delivery/picture.eml");
     ask(&daemon, "POST /v1/scan", &[], &picture);
 
-    let metrics = scrape(&daemon);
+    // A detection is counted once it is stored.
+    let metrics = wait_for("the detection", || {
+        Some(scrape(&daemon)).filter(|it| it[r#"phishweir_list_entries{list="black"}"#] > 0.0)
+    });
     for (series, value) in [
         (r#"verdicts_total{purpose="delivery",verdict="clean"}"#, 1),
         (
