@@ -118,6 +118,7 @@ class SpamdClient:
     def send(self, raw: bytes) -> str:
         with socket.create_connection(self.address, 300) as server, server.makefile("rb") as answer:
             server.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%s" % (len(raw), raw))
+            server.shutdown(socket.SHUT_WR)
             verdict = re.search(rb"Spam: (True|False)", answer.read())
         if not verdict:
             raise OSError("spamd gave no verdict")
