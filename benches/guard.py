@@ -111,8 +111,9 @@ def sweeping() -> None:
         imap.select()
         imap.fetch("1:*", "(RFC822.SIZE INTERNALDATE)")
     scan = rate("scan", "--offline", "--no-recorded-auth", str(WORK / "mail/swept"))
+    dry_run = rate("imap", "sweep", "--dry-run")
     sweep = rate("imap", "sweep")
-    report(messages=MESSAGES, scan_per_second=scan, sweep_per_second=sweep, ratio=sweep / scan)
+    report(messages=MESSAGES, scan_per_second=scan, dry_run_per_second=dry_run, sweep_per_second=sweep, ratio=sweep / scan)
 
 
 sweeping()
