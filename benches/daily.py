@@ -105,7 +105,7 @@ def time_with_the_daemon() -> None:
         ("", "/metrics", None),
     ]:
         clock(path + name, partial(ask, path, token, body))
-    for command in ["log", "log nothing-matches-this", "report", "blacklist list", "quarantine list"]:
+    for command in ["log nothing-matches-this", "report", "blacklist list", "quarantine list"]:
         clock(command, partial(run, *command.split()))
 
 
